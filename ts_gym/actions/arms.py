@@ -1,0 +1,127 @@
+"""Choosing one arm."""
+
+import reprlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ts_gym import checks, draws
+from ts_gym.actions.base import ActionSet, as_numbers, bad_action
+from ts_gym.compiled import Array, kernel
+from ts_gym.streams import Streams
+
+MAX_ARMS = 10**6
+_FIRST_OF_EQUALS = Streams(np.zeros(0, np.uint64), np.zeros(0, int))
+
+
+class Arms(ActionSet):
+    """An action is an arm's index. `names` are what `encode` and `decode` call the arms."""
+
+    width = 1
+
+    def __init__(self, n_arms: int, names: Sequence[Any] | None = None) -> None:
+        self.n_units = n_arms
+        self.names = range(n_arms) if names is None else tuple(names)
+
+    def space(self) -> spaces.Space[Any]:
+        return spaces.Discrete(self.n_units)
+
+    def best(self, scores: Array, rng: Streams | None = None) -> Array:
+        ties = _FIRST_OF_EQUALS if rng is None else rng
+        choices = np.empty((len(scores), 1), int)
+        _argmax(ties.state, ties.runs, scores, choices)
+        return choices
+
+    def to_choices(self, actions: Any, rows: int) -> Array:
+        allowed = f"a whole number from 0 to {self.n_units - 1}"
+        if np.shape(actions) == (rows, 1):
+            actions = np.asarray(actions)[:, 0]
+        array = as_numbers(actions, (rows,), allowed)
+        choices = np.empty((rows, 1), int)
+        if (row := _convert(array, self.n_units, choices)) >= 0:
+            raise bad_action(allowed, actions[row], row, rows)
+        return choices
+
+    def to_choice(self, action: Any) -> Array:
+        if isinstance(action, int | np.integer) and 0 <= action < self.n_units:
+            choice = np.empty((1, 1), int)
+            choice[0, 0] = action
+            return choice
+        return super().to_choice(action)
+
+    def to_actions(self, choices: Array) -> Array:
+        return choices[:, 0]
+
+    def to_action(self, choices: Array) -> Any:
+        return choices[0, 0]
+
+    def encode(self, plain: Any) -> Any:
+        if plain not in self.names:
+            raise checks.refusal("arm", f"one of {reprlib.repr(self.names)}", plain)
+        return self.names.index(plain)
+
+    def decode(self, action: Any) -> Any:
+        return self.names[self.to_choice(action).item()]
+
+
+class LabelledArms(Arms):
+    """An action is the arm's own label, such as "red" or 1042, and not its index."""
+
+    def __init__(self, labels: Sequence[Any]) -> None:
+        super().__init__(len(labels), labels)
+        self._index = {label: i for i, label in enumerate(self.names)}
+        if len(self._index) < len(labels):
+            raise checks.refusal("the arms' labels", "distinct", labels)
+        whole = all(isinstance(label, int) for label in self.names)
+        self._labels = np.array(self.names) if whole else np.fromiter(self.names, object)
+
+    def to_choices(self, actions: Any, rows: int) -> Array:
+        labels = actions.tolist() if isinstance(actions, np.ndarray) else list(actions)
+        if len(labels) != rows:
+            raise checks.refusal("actions", f"a batch of {rows}", actions)
+        choices = np.array([self._index.get(label, -1) for label in labels])[:, None]
+        if (choices < 0).any():
+            row = int(choices.argmin())
+            raise bad_action(f"one of {reprlib.repr(self.names)}", labels[row], row, rows)
+        return choices
+
+    def to_choice(self, action: Any) -> Array:
+        return self.to_choices([action.item() if isinstance(action, np.ndarray) else action], 1)
+
+    def to_actions(self, choices: Array) -> Array:
+        return self._labels[choices[:, 0]]
+
+    def to_action(self, choices: Array) -> Any:
+        return self.names[choices.item()]
+
+    def encode(self, plain: Any) -> Any:
+        return self.decode(plain)
+
+
+@kernel
+def _argmax(state: Array, runs: Array, scores: Array, out: Array) -> None:
+    for row in range(len(scores)):
+        best, top, ties = 0, scores[row, 0], 0
+        for arm in range(scores.shape[1]):
+            best = arm if scores[row, arm] > top else best
+            top = max(top, scores[row, arm])
+        for arm in range(scores.shape[1]):
+            ties += scores[row, arm] == top
+        if ties > 1 and len(runs):
+            for _ in range(draws.integer(state, runs[row], ties)):
+                best += 1
+                while scores[row, best] != top:
+                    best += 1
+        out[row, 0] = best
+
+
+@kernel
+def _convert(actions: Array, n_arms: int, out: Array) -> int:
+    """Returns the first row that is no arm, or −1."""
+    for row, action in enumerate(actions):
+        if not (0 <= action < n_arms and action == int(action)):
+            return row
+        out[row, 0] = int(action)
+    return -1

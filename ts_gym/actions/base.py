@@ -1,0 +1,152 @@
+"""What all action sets have in common.
+
+Inside the library an action is a *choice*: the indices of the units (arms, edges, items) that it
+uses, padded with −1 to a fixed width. A batch of choices is an integer array (rows, width).
+"""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ts_gym import checks, draws
+from ts_gym.compiled import Array, kernel
+from ts_gym.streams import Streams
+
+PADDING = -1
+
+
+class ActionSet:
+    n_units: int
+    width: int
+
+    def space(self) -> spaces.Space[Any]:
+        """A new Gymnasium space, in which every element is a valid action."""
+        raise NotImplementedError
+
+    def best(self, scores: Array, rng: Streams | None = None) -> Array:
+        """The choice with the highest total score. Ties are broken by `rng`, if there is one."""
+        raise NotImplementedError
+
+    def random(self, rng: Streams) -> Array:
+        return self.best(-rng.uniform(self.n_units))
+
+    def to_choices(self, actions: Any, rows: int) -> Array:
+        """Check a batch of actions, and convert it."""
+        raise NotImplementedError
+
+    def to_actions(self, choices: Array) -> Array:
+        raise NotImplementedError
+
+    def to_choice(self, action: Any) -> Array:
+        """Check one action, and convert it to a batch of one."""
+        return self.to_choices([action], 1)
+
+    def to_action(self, choices: Array) -> Any:
+        """The action for a batch of one."""
+        return self.to_actions(choices)[0]
+
+    def encode(self, plain: Any) -> Any:
+        """The action for an arm, or for a list of nodes or items."""
+        raise NotImplementedError
+
+    def decode(self, action: Any) -> Any:
+        """The arm, or the list of nodes or items, that an action stands for."""
+        choice = self.to_choice(action)[0]
+        return choice[choice != PADDING].tolist()
+
+
+class ScoredActionSet(ActionSet):
+    """An action is a number in [−1, 1] for each unit, and stands for the best choice under them."""
+
+    def space(self) -> spaces.Space[Any]:
+        return spaces.Box(-1, 1, (self.n_units,), np.float32)
+
+    def _checked(self, actions: Any, rows: int) -> Array:
+        allowed = f"{self.n_units} numbers from -1 to 1"
+        array = as_numbers(actions, (rows, self.n_units), allowed, np.float32)
+        if (row := _first_row_outside_the_box(array)) >= 0:
+            raise bad_action(allowed, array[row][~(abs(array[row]) <= 1)][0], row, rows)
+        return array
+
+
+def bad_action(allowed: str, value: Any, row: int, rows: int) -> ValueError:
+    return checks.refusal("action" if rows == 1 else f"action in row {row}", allowed, value)
+
+
+def as_numbers(actions: Any, shape: tuple[int, ...], allowed: str, dtype: Any = float) -> Array:
+    """A batch of actions as an array of the given shape."""
+    try:
+        array = np.asarray(actions, order="C")
+        if array.dtype.kind in "biuf" and array.shape == shape:
+            return array.astype(dtype, copy=False)
+    except ValueError:
+        pass
+    if shape[0] == 1 and isinstance(actions, list) and len(actions) == 1:
+        raise checks.refusal("action", allowed, actions[0])
+    raise checks.refusal("actions", f"a batch of {shape[0]}, each {allowed}", actions)
+
+
+def distinct_units(name: str, units: Any, n_units: int) -> Array:
+    """Check a plain list of units."""
+    if not isinstance(units, list | tuple | np.ndarray | range):
+        raise checks.refusal(name, "a list", units)
+    checked = [checks.whole(f"each of the {name}", unit, 0, n_units - 1) for unit in units]
+    if len(set(checked)) < len(checked):
+        raise checks.refusal(name, "distinct", units)
+    return np.array(checked, dtype=int)
+
+
+def jitter(scores: Array, rng: Streams | None) -> Array:
+    """Scores moved by just enough to break their ties at random."""
+    if rng is None:
+        return scores
+    moved = np.empty(scores.shape)
+    _jitter(rng.state, rng.runs, scores, moved)
+    return moved
+
+
+@kernel
+def _jitter(state: Array, runs: Array, scores: Array, out: Array) -> None:
+    for row, run in enumerate(runs):
+        draws.uniforms(state, run, out[row])
+        for i in range(out.shape[1]):
+            out[row, i] = scores[row, i] - out[row, i] * (1e-10 * abs(scores[row, i]) + 1e-280)
+
+
+@kernel
+def _first_row_outside_the_box(actions: Array) -> int:
+    for row in range(len(actions)):
+        inside = 0
+        for i in range(actions.shape[1]):
+            inside += abs(actions[row, i]) <= 1
+        if inside < actions.shape[1]:
+            return row
+    return -1
+
+
+def total(values: Array, choices: Array) -> Array:
+    """For each row, the sum of `values` (rows, n_units) over the chosen units."""
+    out = np.empty(len(choices))
+    _total(values, choices, out)
+    return out
+
+
+@kernel
+def _total(values: Array, choices: Array, out: Array) -> None:
+    for row in range(len(choices)):
+        out[row] = 0.0
+        for unit in choices[row]:
+            if unit == PADDING:
+                break
+            out[row] += values[row, unit]
+
+
+@kernel
+def mark(choices: Array, value: float, out: Array) -> None:
+    """Write `value` at the chosen units of each row of `out` (rows, n_units)."""
+    for row in range(len(choices)):
+        for unit in choices[row]:
+            if unit == PADDING:
+                break
+            out[row, unit] = value

@@ -1,0 +1,58 @@
+"""Choosing an ordered list of distinct items."""
+
+from typing import Any
+
+import numpy as np
+
+from ts_gym import checks
+from ts_gym.actions.base import ScoredActionSet, distinct_units, jitter
+from ts_gym.compiled import Array, allocating_kernel
+from ts_gym.streams import Streams
+
+
+class Lists(ScoredActionSet):
+    """An action stands for the `n_slots` items with the highest scores, the highest first."""
+
+    def __init__(self, n_items: int, n_slots: int) -> None:
+        self.n_units, self.width = n_items, n_slots
+        self._rank_scores = np.linspace(1, 0, n_slots, endpoint=False, dtype=np.float32)
+
+    def best(self, scores: Array, rng: Streams | None = None) -> Array:
+        scores = jitter(scores, rng)
+        cut = np.partition(scores, -self.width, axis=1)[:, -self.width].copy()
+        items, keys = np.empty((len(scores), self.width), int), np.empty((len(scores), self.width))
+        _above_the_cut(scores, cut, items, keys)
+        # A stable sort makes equal scores mean the same list on every machine. Jitter leaves none.
+        order = keys.argsort(axis=1, kind="stable" if rng is None else None)
+        return items.take(order + self.width * np.arange(len(items))[:, None])
+
+    def to_choices(self, actions: Any, rows: int) -> Array:
+        return self.best(self._checked(actions, rows))
+
+    def to_actions(self, choices: Array) -> Array:
+        actions = np.full((len(choices), self.n_units), -1, np.float32)
+        actions[np.arange(len(choices))[:, None], choices] = self._rank_scores
+        return actions
+
+    def encode(self, plain: Any) -> Array:
+        items = distinct_units("items", plain, self.n_units)
+        if len(items) != self.width:
+            raise checks.refusal("items", f"a list of {self.width}", plain)
+        return self.to_action(items[None])
+
+
+@allocating_kernel
+def _above_the_cut(scores: Array, cut: Array, items: Array, keys: Array) -> None:
+    """The items above each row's cut, and then the first of those at it, with their sort keys."""
+    found = np.empty(scores.shape[1] + 1, np.int64)
+    for row in range(len(scores)):
+        count = 0
+        for item in range(scores.shape[1]):
+            found[count] = item
+            count += scores[row, item] > cut[row]
+        for item in range(scores.shape[1]):
+            if scores[row, item] == cut[row]:
+                found[count] = item
+                count += 1
+        for slot in range(items.shape[1]):
+            items[row, slot], keys[row, slot] = found[slot], -scores[row, found[slot]]

@@ -1,0 +1,99 @@
+"""Choosing a path through a graph."""
+
+from collections.abc import Hashable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ts_gym import checks
+from ts_gym.actions.base import PADDING, ScoredActionSet, jitter, mark
+from ts_gym.actions.search import PathSearch
+from ts_gym.compiled import Array
+from ts_gym.streams import Streams
+
+
+class Paths(ScoredActionSet):
+    """An action stands for the shortest path under the edge costs `action + 1`.
+
+    The units are `edges`, in the graph's own order: (u, v), or (u, v, key) in a multigraph. An
+    edge's score is minus its cost.
+    """
+
+    def __init__(self, graph: Any, source: Hashable, target: Hashable) -> None:
+        import networkx as nx
+
+        for name, node in ("source", source), ("target", target):
+            if node not in graph:
+                some = ", ".join(repr(node) for node, _ in zip(graph, range(3), strict=False))
+                raise checks.refusal(name, f"a node of the graph (such as {some})", node)
+        if source == target:
+            raise checks.refusal("target", "another node than the source", target)
+        if not nx.has_path(graph, source, target):
+            hint = "; the edges are one-way" if graph.is_directed() else ""
+            raise ValueError(f"no route leads from source {source!r} to target {target!r}{hint}")
+        self.graph, self.source, self.target = nx.freeze(graph), source, target
+        self.edges = tuple(graph.edges)
+        self.n_units = len(self.edges)
+        self._search = PathSearch(graph, self.edges, source, target)
+        self.width = self._search.longest
+        self._index = {edge: i for i, edge in enumerate(self.edges)}
+        if not graph.is_directed():
+            self._index |= {(v, u, *key): i for (u, v, *key), i in self._index.items()}
+
+    def best(self, scores: Array, rng: Streams | None = None) -> Array:
+        return self._search.shortest(jitter(scores, rng), -1.0)
+
+    def to_choices(self, actions: Any, rows: int) -> Array:
+        return self._search.shortest(self._checked(actions, rows), 1.0, 1.0)
+
+    def to_actions(self, choices: Array) -> Array:
+        actions = np.empty((len(choices), self.n_units), np.float32)
+        actions.fill(1)
+        mark(choices, -1.0, actions)
+        return actions
+
+    def encode(self, plain: Any) -> Array:
+        """The action for a list of nodes. Where edges are parallel, a list of (u, v, key)."""
+        steps = list(plain)
+        by_edge = bool(steps) and steps[0] != self.source and isinstance(steps[0], tuple)
+        edges = steps if by_edge else [self._only_edge(u, v) for u, v in pairwise(steps)]
+        for edge in edges:
+            if edge not in self._index:
+                raise ValueError(f"the path uses {edge!r}, which is not an edge of the graph")
+        nodes = [self.source, *(edge[1] for edge in edges)]
+        joined = [edge[0] for edge in edges] == nodes[:-1]
+        if not joined or nodes[-1] != self.target or len(set(nodes)) < len(nodes):
+            route = f"a route from {self.source!r} to {self.target!r} that repeats no node"
+            raise checks.refusal("the path", route, steps)
+        return self.to_action(np.array([[self._index[edge] for edge in edges]]))
+
+    def decode(self, action: Any) -> list[Any]:
+        return [self.source, *(edge[1] for edge in self.route(self.to_choice(action)[0]))]
+
+    def route(self, choice: Array) -> list[tuple[Any, ...]]:
+        """The edges of one choice, each pointing the way that it is driven."""
+        route, here = [], self.source
+        for unit in choice[choice != PADDING]:
+            u, v, *key = self.edges[unit]
+            route.append((here, v if u == here else u, *key))
+            here = route[-1][1]
+        return route
+
+    def every_path(self) -> Iterator[list[int]]:
+        """The units of each path that repeats no node."""
+        import networkx as nx
+
+        for path in nx.all_simple_edge_paths(self.graph, self.source, self.target):
+            yield [self._index[edge] for edge in path]
+
+    def _only_edge(self, u: Hashable, v: Hashable) -> tuple[Any, ...]:
+        if not self.graph.is_multigraph() or not self.graph.has_edge(u, v):
+            return u, v
+        keys = list(self.graph[u][v])
+        if len(keys) > 1:
+            raise ValueError(
+                f"parallel edges join {u!r} to {v!r}, with keys {keys}: "
+                "give the path as a list of (u, v, key)"
+            )
+        return u, v, keys[0]

@@ -1,0 +1,113 @@
+"""Shortest paths for a batch of edge costs, on a graph held as arrays."""
+
+import heapq
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ts_gym.actions.base import PADDING
+from ts_gym.compiled import Array, allocating_kernel, kernel
+
+
+class PathSearch:
+    """One pass in topological order where the graph has no cycles, and Dijkstra's otherwise."""
+
+    def __init__(
+        self, graph: Any, edges: Sequence[tuple[Any, ...]], source: Hashable, target: Hashable
+    ) -> None:
+        import networkx as nx
+
+        self.acyclic = nx.is_directed_acyclic_graph(graph)
+        order = nx.topological_sort(graph) if self.acyclic else graph
+        index = {node: i for i, node in enumerate(order)}
+        self.source, self.target, self.n_nodes = index[source], index[target], len(index)
+
+        # An arc is (tail, head, edge). An undirected edge gives one in each direction.
+        arcs = np.array([(index[u], index[v], i) for i, (u, v, *_) in enumerate(edges)])
+        if not graph.is_directed():
+            arcs = np.concatenate([arcs, arcs[:, [1, 0, 2]]])
+        self.arcs = arcs[np.argsort(arcs[:, 0], kind="stable")].astype(np.uint32)
+        self.first_arc = np.searchsorted(self.arcs[:, 0], np.arange(self.n_nodes + 1))
+        self.longest = self.n_nodes - 1
+        if self.acyclic:
+            self.longest = int((self.shortest(np.ones((1, len(edges))), -1.0) != PADDING).sum())
+
+    def shortest(self, values: Array, scale: float, shift: float = 0.0) -> Array:
+        """The edges of the shortest path for each row of the costs `scale * values + shift`."""
+        paths = np.empty((len(values), self.longest), int)
+        ends = self.source, self.target
+        if self.acyclic:
+            _search_acyclic(self.arcs, self.n_nodes, *ends, values, scale, shift, paths)
+        else:
+            _search_cyclic(self.arcs, self.first_arc, *ends, values, scale, shift, paths)
+        return paths
+
+
+@allocating_kernel
+def _search_acyclic(
+    arcs: Array,
+    n_nodes: int,
+    source: int,
+    target: int,
+    values: Array,
+    scale: float,
+    shift: float,
+    paths: Array,
+) -> None:
+    distance, arrival = np.empty(n_nodes), np.zeros(n_nodes, np.uint32)
+    for row in range(len(values)):
+        for node in range(n_nodes):
+            distance[node] = np.inf
+        distance[source] = 0.0
+        for arc in range(len(arcs)):
+            tail, head, edge = arcs[arc, 0], arcs[arc, 1], arcs[arc, 2]
+            reached = distance[tail] + (scale * values[row, edge] + shift)
+            # Arithmetic, because a branch on random costs is mispredicted half of the time.
+            arrival[head] += (reached < distance[head]) * (arc - arrival[head])
+            distance[head] = min(reached, distance[head])
+        _trace_back(arcs, arrival, source, target, paths[row])
+
+
+@allocating_kernel
+def _search_cyclic(
+    arcs: Array,
+    first_arc: Array,
+    source: int,
+    target: int,
+    values: Array,
+    scale: float,
+    shift: float,
+    paths: Array,
+) -> None:
+    distance, arrival = np.empty(len(first_arc) - 1), np.zeros(len(first_arc) - 1, np.uint32)
+    for row in range(len(values)):
+        distance[:] = np.inf
+        distance[source] = 0.0
+        frontier = [(0.0, source)]
+        while True:
+            so_far, tail = heapq.heappop(frontier)
+            if tail == target:
+                break
+            if so_far > distance[tail]:
+                continue
+            for arc in range(first_arc[tail], first_arc[tail + 1]):
+                head = np.int64(arcs[arc, 1])
+                reached = so_far + max(scale * values[row, arcs[arc, 2]] + shift, 0.0)
+                if reached < distance[head]:
+                    distance[head], arrival[head] = reached, arc
+                    heapq.heappush(frontier, (reached, head))
+        _trace_back(arcs, arrival, source, target, paths[row])
+
+
+@kernel
+def _trace_back(arcs: Array, arrival: Array, source: int, target: int, path: Array) -> None:
+    node, length = target, 0
+    while node != source and length < len(path):
+        path[length] = arcs[arrival[node], 2]
+        node = arcs[arrival[node], 0]
+        length += 1
+    for i in range(length // 2):
+        path[i], path[length - 1 - i] = path[length - 1 - i], path[i]
+    for i in range(length, len(path)):
+        path[i] = PADDING

@@ -1,0 +1,1 @@
+"""Users' own data: reading tables, and turning their columns into features or a graph."""

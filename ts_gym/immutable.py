@@ -1,0 +1,80 @@
+"""Objects that are fully described by their constructor's arguments, and never change."""
+
+import inspect
+from collections.abc import Collection, Iterable
+from typing import Any, Self
+
+import numpy as np
+
+
+def named_parameters(function: Any) -> dict[str, Any]:
+    """The names that `function` takes, with their defaults. "**" stands for any others."""
+    return {
+        "**" if parameter.kind is parameter.VAR_KEYWORD else name: parameter.default
+        for name, parameter in inspect.signature(function).parameters.items()
+        if name != "self"
+    }
+
+
+def check_keywords(known: Collection[str], keywords: Iterable[str], owner: str) -> None:
+    for keyword in keywords:
+        if keyword not in known and "**" not in known:
+            offer = ", ".join(known) or "none"
+            raise ValueError(f"{owner} has no argument {keyword!r}; its arguments are: {offer}")
+
+
+def _snapshot(value: Any) -> Any:
+    """A copy of the containers, but not of what they hold: a graph's nodes must stay themselves."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_snapshot, value))
+    if type(value) is dict:
+        return {key: _snapshot(item) for key, item in value.items()}
+    return value.copy() if hasattr(value, "copy") and not getattr(value, "frozen", 0) else value
+
+
+def _rebuild(cls: type, arguments: dict[str, Any]) -> Any:
+    return cls(**arguments)
+
+
+class Immutable:
+    """Each attribute is set once, and arrays become read-only.
+
+    `arguments` holds what the constructor was given, which is all that a saved file needs.
+    """
+
+    arguments: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = super().__new__(cls)
+        check_keywords(named_parameters(cls.__init__), kwargs, cls.__name__)
+        signature = inspect.signature(self.__init__)  # type: ignore[misc]
+        arguments = {}
+        for name, value in signature.bind_partial(*args, **kwargs).arguments.items():
+            is_rest = signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
+            arguments.update(value if is_rest else {name: value})
+        self.arguments = _snapshot(arguments)
+        return self
+
+    def __init__(self) -> None:
+        pass
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.__dict__:
+            raise AttributeError(f"{type(self).__name__} is immutable: build a new one instead")
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+        super().__setattr__(name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), self.arguments)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def replace(self, **changes: Any) -> Self:
+        """A new object, with some of the arguments changed."""
+        return type(self)(**self.arguments | changes)
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{name}={value!r}" for name, value in self.arguments.items())
+        return f"{type(self).__name__}({listed})"

@@ -1,0 +1,52 @@
+"""Arms with real-valued rewards that are linear in the context."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from ts_gym import checks
+from ts_gym.actions.arms import MAX_ARMS, Arms
+from ts_gym.compiled import Array
+from ts_gym.models import UnknownNoiseModel
+from ts_gym.problems.base import NewArm
+from ts_gym.problems.contextual import MAX_FEATURES, ContextualProblem
+from ts_gym.streams import Streams
+
+
+class LinearBandit(ContextualProblem):
+    """Arm k pays θₖ₀ + θₖ · features, plus Gaussian noise. With no features, plain Gaussian arms.
+
+    Agents learn each arm's noise, and their prior has no units: `prior_variance` is that of a
+    weight, as a multiple of the noise variance. The env draws features from U(−1, 1) and weights
+    from N(0, 1), adds noise of `noise_std`, and multiplies the reward by `reward_scale`.
+    """
+
+    context_range = (-1.0, 1.0)
+
+    def __init__(
+        self,
+        n_arms: int = 3,
+        n_features: int = 5,
+        prior_variance: float = 1.0,
+        noise_std: Any = 1.0,
+        reward_scale: float = 1.0,
+    ) -> None:
+        self.n_arms = checks.whole("n_arms", n_arms, 1, MAX_ARMS)
+        self._set_features(checks.whole("n_features", n_features, 0, MAX_FEATURES))
+        self.noise_std = checks.numbers("noise_std", noise_std, (self.n_arms,), 0, 1e12)
+        self.reward_scale = checks.number("reward_scale", reward_scale, 1e-12, 1e12)
+        self.actions = Arms(self.n_arms)
+        self.model = UnknownNoiseModel((n_arms, 1 + n_features), prior_variance, self.reward_scale)
+
+    def sample_context(self, rng: Streams) -> Array:
+        if not self.contextual:
+            return super().sample_context(rng)
+        return (2 * rng.uniform(self.n_features) - 1).astype(np.float32)
+
+    def respond(self, theta: Array, choices: Array, expected: Array, rng: Streams) -> Array:
+        noise = self.reward_scale * self.noise_std[choices]
+        return expected[:, None] + noise * rng.standard_normal(1)
+
+    def with_arms(self, kept: list[int], added: NewArm | None = None) -> Self:
+        noise = self._per_arm(kept, added, noise_std=self.noise_std)
+        return self.replace(n_arms=len(noise["noise_std"]), **noise)
