@@ -9,6 +9,7 @@ import numpy as np
 
 from ts_gym.compiled import Array, kernel
 
+NO_STREAMS = np.zeros(0, np.uint64)  # a state that asks a kernel to leave its noise out
 _INCREMENT = np.uint64(0x9E3779B97F4A7C15)
 
 

@@ -46,7 +46,7 @@ class BanditEnv(Host, gym.Env[Any, Any]):
         if not self._running:
             raise step_before_reset()
         problem, simulator = self.problem, self.simulator
-        step = self._last = simulator.step(problem.actions.to_choice(action))
+        step = self.last_step = simulator.step(problem.actions.to_choice(action))
         context, choices, outcome, expected, optimal = step
         mean, best = expected.item(), optimal.item()
         info = {

@@ -54,7 +54,7 @@ class Host:
         self.simulator = self.problem.simulator(self.problem, self._seeds(instance_seed), truth)
         self.note = self.problem.note(truth)
         self._seeded = self._running = False
-        self._last: Step | None = None
+        self.last_step: Step | None = None
         self._episodes = self._elapsed = 0
 
     def bandit_status(self) -> Status:
@@ -86,14 +86,14 @@ class Host:
             self.simulator.switch_instances(instances)
         self.simulator.start_episode()
         self._seeded = self._running = True
-        self._episodes, self._elapsed, self._last = self._episodes + 1, 0, None
+        self._episodes, self._elapsed, self.last_step = self._episodes + 1, 0, None
         return self.problem.observation(self.simulator.context)
 
     def _picture(self, row: int) -> Array:
         from ts_gym import pictures
 
         rows = slice(row, row + 1)
-        last = self._last and Step(*(part[rows] for part in self._last))
+        last = self.last_step and Step(*(part[rows] for part in self.last_step))
         return pictures.render(self.problem, self.simulator.theta[rows], last, self.note)
 
     def _outcome_entries(self, step: Step) -> dict[str, Array]:

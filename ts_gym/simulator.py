@@ -52,6 +52,9 @@ class Simulator:
         """How long to compare agents for, where the env has no time limit to say so."""
         return None
 
+    def bytes_per_run(self) -> int:
+        return 3 * self.theta[0].nbytes
+
     def seed(self, seeds: ArrayLike) -> None:
         """Restart the noise and the contexts."""
         self.rng = Streams.seeded(seeds, Purpose.NOISE)

@@ -68,7 +68,7 @@ class BanditVectorEnv(Host, VectorEnv[Any, Any, Any]):
             return observations, rewards, self._flags(False), self._flags(False), info
 
         problem, simulator = self.problem, self.simulator
-        step = self._last = simulator.step(problem.actions.to_choices(actions, self.num_envs))
+        step = self.last_step = simulator.step(problem.actions.to_choices(actions, self.num_envs))
         observations = problem.observation(simulator.context)
         info = self._with_masks(
             {

@@ -13,7 +13,7 @@ from ts_gym.compiled import Array, kernel
 from ts_gym.streams import Streams
 
 MAX_ARMS = 10**6
-_FIRST_OF_EQUALS = Streams(np.zeros(0, np.uint64), np.zeros(0, int))
+_FIRST_OF_EQUALS = Streams(draws.NO_STREAMS, np.zeros(0, int))
 
 
 class Arms(ActionSet):
@@ -23,12 +23,17 @@ class Arms(ActionSet):
 
     def __init__(self, n_arms: int, names: Sequence[Any] | None = None) -> None:
         self.n_units = n_arms
-        self.names = range(n_arms) if names is None else tuple(names)
+        self.labels = () if names is None else tuple(names)
+        self.names = self.labels or range(n_arms)
 
     def space(self) -> spaces.Space[Any]:
         return spaces.Discrete(self.n_units)
 
-    def best(self, scores: Array, rng: Streams | None = None) -> Array:
+    def best(
+        self, scores: Array, rng: Streams | None = None, allowed: Array | None = None
+    ) -> Array:
+        if allowed is not None:
+            scores = np.where(allowed, scores, -np.inf)
         ties = _FIRST_OF_EQUALS if rng is None else rng
         choices = np.empty((len(scores), 1), int)
         _argmax(ties.state, ties.runs, scores, choices)

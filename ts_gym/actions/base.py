@@ -24,8 +24,13 @@ class ActionSet:
         """A new Gymnasium space, in which every element is a valid action."""
         raise NotImplementedError
 
-    def best(self, scores: Array, rng: Streams | None = None) -> Array:
-        """The choice with the highest total score. Ties are broken by `rng`, if there is one."""
+    def best(
+        self, scores: Array, rng: Streams | None = None, allowed: Array | None = None
+    ) -> Array:
+        """The choice with the highest total score. Ties are broken by `rng`, if there is one.
+
+        Only arms can have a mask of those `allowed`.
+        """
         raise NotImplementedError
 
     def random(self, rng: Streams) -> Array:

@@ -17,7 +17,9 @@ class Lists(ScoredActionSet):
         self.n_units, self.width = n_items, n_slots
         self._rank_scores = np.linspace(1, 0, n_slots, endpoint=False, dtype=np.float32)
 
-    def best(self, scores: Array, rng: Streams | None = None) -> Array:
+    def best(
+        self, scores: Array, rng: Streams | None = None, allowed: Array | None = None
+    ) -> Array:
         scores = jitter(scores, rng)
         cut = np.partition(scores, -self.width, axis=1)[:, -self.width].copy()
         items, keys = np.empty((len(scores), self.width), int), np.empty((len(scores), self.width))

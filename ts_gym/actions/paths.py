@@ -41,7 +41,9 @@ class Paths(ScoredActionSet):
         if not graph.is_directed():
             self._index |= {(v, u, *key): i for (u, v, *key), i in self._index.items()}
 
-    def best(self, scores: Array, rng: Streams | None = None) -> Array:
+    def best(
+        self, scores: Array, rng: Streams | None = None, allowed: Array | None = None
+    ) -> Array:
         return self._search.shortest(jitter(scores, rng), -1.0)
 
     def to_choices(self, actions: Any, rows: int) -> Array:

@@ -19,7 +19,9 @@ class Subsets(ActionSet):
     def space(self) -> spaces.Space[Any]:
         return spaces.MultiDiscrete([2] * self.n_units)
 
-    def best(self, scores: Array, rng: Streams | None = None) -> Array:
+    def best(
+        self, scores: Array, rng: Streams | None = None, allowed: Array | None = None
+    ) -> Array:
         return self.from_flags(scores > 0)
 
     def random(self, rng: Streams) -> Array:

@@ -33,6 +33,7 @@ class ProductAssortment(Problem):
     actions: Subsets
     model: LinearModel
     itemised = True
+    has_scores = False
     support = POSITIVE
 
     def __init__(
@@ -60,9 +61,7 @@ class ProductAssortment(Problem):
         return self.actions.from_flags(flags)
 
     def expected_reward(self, theta: Array, context: Array, choices: Array) -> Array:
-        return self.reward(
-            choices, self._demands(theta, choices, np.zeros(0, np.uint64), choices[:, 0])
-        )
+        return self.reward(choices, self._demands(theta, choices, draws.NO_STREAMS, choices[:, 0]))
 
     def respond(self, theta: Array, choices: Array, expected: Array, rng: Streams) -> Array:
         return self._demands(theta, choices, rng.state, rng.runs)

@@ -50,6 +50,7 @@ class Problem(Immutable):
     itemised = False  # whether each chosen unit shows an outcome, or only the reward is seen
     support: Support | None = None  # the possible outcomes, if they are not the model's values
     outcome_size = 1  # where it is not itemised
+    has_scores = True  # whether the best action is the one whose units score the most
     sign = 1  # −1 where a larger θ means a smaller reward
     n_features = 1
     context_range = (0.0, 1.0)
@@ -68,6 +69,9 @@ class Problem(Immutable):
             return own
         del own["**"]
         return named_parameters(cls.__init__) | own
+
+    def require_bandit(self, rule: str) -> None:
+        """Refuse a rule that weighs single steps, if actions here have later effects."""
 
     def note(self, truth: Any) -> str:
         """What a reader of results must know about where the true θ came from."""
@@ -97,20 +101,29 @@ class Problem(Immutable):
         return context.copy()
 
     def scores(self, theta: Array, context: Array) -> Array:
-        """What each unit adds to the expected reward: (rows, n_units)."""
+        """What each unit adds to the expected reward, before any `link`: (rows, n_units)."""
         raise NotImplementedError
+
+    def link(self, scores: Array) -> Array:
+        """The expected reward at a score. It rises with the score."""
+        return scores
+
+    def units_swapped(self) -> float:
+        """How many units typically change together, in trying another good action."""
+        return 1
+
+    def features(self, context: Array) -> Array:
+        """The context as the model sees it."""
+        return context
 
     def best(
         self, theta: Array, context: Array, rng: Streams | None, allowed: Array | None = None
     ) -> Array:
         """The choice with the highest expected reward, among the `allowed` arms."""
-        scores = self.scores(theta, context)
-        if allowed is not None:
-            scores = np.where(allowed, scores, -np.inf)
-        return self.actions.best(scores, rng)
+        return self.actions.best(self.scores(theta, context), rng, allowed)
 
     def expected_reward(self, theta: Array, context: Array, choices: Array) -> Array:
-        return total(self.scores(theta, context), choices)
+        return self.link(total(self.scores(theta, context), choices))
 
     def optimal_reward(self, theta: Array, context: Array) -> Array:
         return self.expected_reward(theta, context, self.best(theta, context, None))
@@ -132,7 +145,7 @@ class Problem(Immutable):
 
     def evidence(self, context: Array, choices: Array, outcome: Array) -> Evidence:
         """An outcome in the terms of the model."""
-        return Evidence(choices, outcome, context)
+        return Evidence(choices, outcome, self.features(context))
 
     def outcome_from(self, rewards: Array, next_obs: Any, terminated: Any) -> Array:
         """The outcome of a batch of steps that came without `info`."""

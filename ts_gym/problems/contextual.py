@@ -3,7 +3,6 @@
 import numpy as np
 
 from ts_gym.compiled import Array, kernel
-from ts_gym.models import Evidence
 from ts_gym.problems.base import Problem
 
 MAX_FEATURES = 5000
@@ -18,16 +17,13 @@ class ContextualProblem(Problem):
         """With none, only the intercept is left, and the observation is the constant [1]."""
         self.contextual, self.n_features = n_features > 0, max(n_features, 1)
 
-    def evidence(self, context: Array, choices: Array, outcome: Array) -> Evidence:
-        if self.model.n_features == context.shape[1]:
-            return Evidence(choices, outcome, context)
+    def features(self, context: Array) -> Array:
+        """The context, after a 1 for the intercept if the model has one."""
+        if self.model.shape[1:] != (1 + context.shape[1],):
+            return context
         features = np.empty((len(context), 1 + context.shape[1]), np.float32)
         features[:, 0], features[:, 1:] = 1, context
-        return Evidence(choices, outcome, features)
-
-    def link(self, scores: Array) -> Array:
-        """The expected reward at a score. It rises with the score."""
-        return scores
+        return features
 
     def scores(self, theta: Array, context: Array) -> Array:
         scores = np.empty(theta.shape[:2])

@@ -23,6 +23,12 @@ class MarkovProblem(Problem):
     def observation_space(self) -> spaces.Space[Any]:
         return spaces.Discrete(self.n_states)
 
+    def require_bandit(self, rule: str) -> None:
+        raise ValueError(
+            f"{rule} is for bandits, and {type(self).__name__} has states: the valid agents are "
+            "PSRL, ThompsonSampling, Greedy, EpsilonGreedy and Random"
+        )
+
     def observation(self, context: Array) -> Array:
         return context[:, 0].astype(int)
 

@@ -33,6 +33,9 @@ class _TableSimulator(Simulator):
     def default_horizon(self) -> int:
         return len(self.truth.labels)
 
+    def bytes_per_run(self) -> int:
+        return 24 * len(self.truth.labels)
+
     def draw_theta(self, rng: Streams) -> Array:
         if self.truth is None:
             raise ValueError("a TableBandit env needs the table itself: pass data= and label=")

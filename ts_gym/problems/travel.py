@@ -38,6 +38,11 @@ class PathProblem(Problem):
     def scores(self, theta: Array, context: Array) -> Array:
         return -theta
 
+    def units_swapped(self) -> float:
+        """Half the edges of the most direct path."""
+        direct = self.actions.best(-np.ones((1, len(self.edges))))
+        return max(np.count_nonzero(direct != PADDING) / 2, 1)
+
     def decode_edges(self, action: Any) -> list[tuple[Any, ...]]:
         """The edges that an action stands for, with their keys in a multigraph."""
         return self.actions.route(self.actions.to_choice(action)[0])
