@@ -1,0 +1,43 @@
+"""Finding the method that an agent's `posterior` argument means."""
+
+from typing import Any
+
+from agents.posteriors.base import Method
+from agents.posteriors.bootstrap import Bootstrap
+from agents.posteriors.ensemble import Ensemble
+from agents.posteriors.exact import Exact
+from agents.posteriors.gibbs import Gibbs
+from agents.posteriors.incremental import OnlineNewton
+from agents.posteriors.langevin import Langevin
+from agents.posteriors.laplace import Laplace
+from ts_gym import checks
+from ts_gym.problems import Problem
+
+# The default for a problem is the first of these that supports it.
+METHODS: dict[str, type[Method]] = {
+    method.name: method
+    for method in (Exact, Laplace, Langevin, Bootstrap, Gibbs, OnlineNewton, Ensemble)
+}
+
+
+def supported(problem: Problem) -> list[str]:
+    return [name for name, method in METHODS.items() if method().supports(problem.model)]
+
+
+def resolve(posterior: Any, problem: Problem) -> Method:
+    """A method that works on `problem`, from a name, a settings object or None."""
+    valid, name = supported(problem), type(problem).__name__
+    if posterior is None:
+        if not valid:
+            raise ValueError(f"no built-in posterior supports {name}: pass your own Method")
+        posterior = valid[0]
+    if isinstance(posterior, type) and issubclass(posterior, Method):
+        posterior = posterior()
+    if not isinstance(posterior, Method):
+        posterior = METHODS[checks.one_of("posterior", posterior, METHODS)]()
+    if not posterior.supports(problem.model):
+        shown = posterior if posterior.arguments else repr(posterior.name)
+        raise ValueError(
+            f"posterior {shown} does not work on {name}; the valid choices are: {', '.join(valid)}"
+        )
+    return posterior

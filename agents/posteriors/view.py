@@ -1,0 +1,50 @@
+"""One agent's posterior, as its user reads it."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from agents.posteriors.base import Posterior
+from ts_gym import checks
+from ts_gym.compiled import Array
+from ts_gym.streams import Purpose, Streams
+
+_DRAWS = 2000
+_ONLY_RUN = np.zeros(1, int)
+
+
+class PosteriorView:
+    """Summaries of θ, in the shape of the env's θ. Reading them never affects the agent.
+
+    They are exact where a closed form exists, and otherwise come from 2,000 draws.
+    """
+
+    def __init__(self, posterior: Posterior) -> None:
+        self._posterior = posterior
+
+    def mean(self) -> Array:
+        return self._moments()[0]
+
+    def std(self) -> Array:
+        return self._moments()[1]
+
+    def quantile(self, q: Any) -> Array:
+        """Always from draws."""
+        return np.quantile(self.sample(_DRAWS, seed=0), q, axis=0)
+
+    def sample(self, n: int = 1, seed: int | None = None) -> Array:
+        """`n` draws, stacked along a new first axis."""
+        checks.whole("n", n, 1, 10**9)
+        checks.fits_in_memory(f"{n:,} draws", 2 * n, *self._posterior.model.shape)
+        rng = Streams.seeded([checks.seed("seed", seed)], Purpose.INSPECTION)
+        return copy.deepcopy(self._posterior).sample(rng.repeat(n))  # drawing moves a chain on
+
+    def _moments(self) -> tuple[Array, Array]:
+        if (exact := self._posterior.moments(_ONLY_RUN)) is not None:
+            return exact[0][0], exact[1][0]
+        draws = self.sample(_DRAWS, seed=0)
+        return draws.mean(axis=0), draws.std(axis=0)
+
+    def __repr__(self) -> str:
+        return f"<posterior over θ of shape {self._posterior.model.shape}>"
