@@ -1,0 +1,24 @@
+"""Thompson sampling and its relatives, behind Stable-Baselines3's `predict` and `learn`."""
+
+from agents.agent import Agent
+from agents.checker import check_agent
+from agents.rules.greedy import EpsilonGreedy, Greedy, Random
+from agents.rules.indices import BayesUCB, OptimisticGittins
+from agents.rules.information import InformationDirected
+from agents.rules.psrl import PSRL
+from agents.rules.thompson import ThompsonSampling
+from agents.rules.ucb import UCB
+
+__all__ = [
+    "PSRL",
+    "UCB",
+    "Agent",
+    "BayesUCB",
+    "EpsilonGreedy",
+    "Greedy",
+    "InformationDirected",
+    "OptimisticGittins",
+    "Random",
+    "ThompsonSampling",
+    "check_agent",
+]

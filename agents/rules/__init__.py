@@ -1,0 +1,1 @@
+"""Rules: each turns a posterior into actions."""

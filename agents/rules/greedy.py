@@ -1,0 +1,100 @@
+"""Rules that ignore uncertainty: greedy, ε-greedy and random."""
+
+from typing import Any
+
+from agents.agent import Agent
+from agents.posteriors.base import Method, PriorOnly
+from agents.probabilities import share_of_the_best
+from ts_gym import checks
+from ts_gym.compiled import Array
+from ts_gym.problems import Problem
+from ts_gym.streams import Streams
+
+
+class PointAgent(Agent):
+    """A rule that acts on one value of θ, which the posterior decides."""
+
+    def point(self, context: Array, rng: Streams) -> tuple[Array, Array]:
+        """That θ, and the context to use it with."""
+        raise NotImplementedError
+
+    def choose(self, context: Array, rng: Streams, allowed: Array | None = None) -> Array:
+        return self.problem.best(*self.point(context, rng), rng, allowed)
+
+    def exact_probabilities(self, context: Array, allowed: Array) -> Array | None:
+        return share_of_the_best(self.problem.scores(*self.point(context, self.rng)), allowed)
+
+
+class Greedy(PointAgent):
+    """Take the action that is best for the current estimate of θ (algorithm 4.1)."""
+
+    def point(self, context: Array, rng: Streams) -> tuple[Array, Array]:
+        return self.belief.estimate(rng.runs), context
+
+    def choose_method(self, posterior: Any) -> Method:
+        method = super().choose_method(posterior)
+        return method.for_estimates() if posterior is None else method
+
+
+class EpsilonGreedy(Greedy):
+    """Act at random with probability ε, and otherwise greedily.
+
+    ε is a fixed `epsilon` (0.1 by default), or `anneal / (anneal + t)` at step t.
+    """
+
+    def __init__(
+        self,
+        env: Any = None,
+        *,
+        epsilon: float | None = None,
+        anneal: float | None = None,
+        **common: Any,
+    ) -> None:
+        if anneal is None:
+            epsilon = checks.number("epsilon", 0.1 if epsilon is None else epsilon, 0, 1)
+        elif epsilon is None:
+            anneal = checks.number("anneal", anneal, 0, 1e12)
+        else:
+            raise ValueError("give either epsilon or anneal, not both")
+        self.epsilon, self.anneal = epsilon, anneal
+        super().__init__(env, **common)
+
+    @property
+    def exploration_rate(self) -> float:
+        if self.anneal is None:
+            return self.epsilon or 0.0
+        return self.anneal / (self.anneal + self.n_updates + 1)
+
+    def choose(self, context: Array, rng: Streams, allowed: Array | None = None) -> Array:
+        choices = super().choose(context, rng, allowed)
+        (exploring,) = (rng.uniform() < self.exploration_rate).nonzero()
+        if len(exploring):
+            masks = None if allowed is None else allowed[exploring % len(allowed)]
+            choices[exploring] = _random_choices(self.problem, rng.select(exploring), masks)
+        return choices
+
+    def exact_probabilities(self, context: Array, allowed: Array) -> Array:
+        greedy: Any = super().exact_probabilities(context, allowed)
+        rate = self.exploration_rate
+        return (1 - rate) * greedy + rate * allowed[0] / allowed.sum()
+
+
+class Random(Agent):
+    """Act at random. It learns nothing, unless it is given a `posterior`."""
+
+    def choose(self, context: Array, rng: Streams, allowed: Array | None = None) -> Array:
+        return _random_choices(self.problem, rng, allowed)
+
+    def choose_method(self, posterior: Any) -> Method:
+        return super().choose_method(PriorOnly() if posterior is None else posterior)
+
+    def exact_probabilities(self, context: Array, allowed: Array) -> Array:
+        return allowed[0] / allowed.sum()
+
+
+def _random_choices(problem: Problem, rng: Streams, allowed: Array | None) -> Array:
+    return (
+        problem.actions.random(rng)
+        if allowed is None
+        else problem.actions.best(rng.uniform(allowed.shape[1]), None, allowed)
+    )

@@ -1,0 +1,140 @@
+"""Quantiles and optimistic Gittins indices, of Beta and Gaussian beliefs.
+
+The optimistic Gittins index of an unknown reward R, at a discount γ = 1 − 1/horizon, is the λ with
+λ = E[R] + γ·E[(λ − R)⁺]: the sure reward that is worth as much as a play that reveals R.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from ts_gym import draws
+from ts_gym.compiled import Array, kernel
+
+QUANTILE, GITTINS = 0, 1
+_GRID_STEP, _GRID_POINTS = 1 / 64, 40 * 64  # of ln horizon
+
+
+@cache
+def _standard_indices() -> Array:
+    """For N(0, 1), λ = (horizon − 1) · (φ(λ) − λ(1 − Φ(λ))). That is solved here for the horizon."""
+    from scipy.special import ndtr
+
+    index = np.linspace(0, 9, 20_001)
+    excess = np.exp(-(index**2) / 2) / math.sqrt(2 * math.pi) - index * ndtr(-index)
+    return np.interp(np.arange(_GRID_POINTS) * _GRID_STEP, np.log1p(index / excess), index)
+
+
+def gaussian_gittins(horizon: Array) -> Array:
+    """The index in standard deviations above the mean, for each horizon of 1 or more."""
+    indices = np.log(horizon)
+    _interpolate(_standard_indices(), indices.reshape(-1))
+    return indices
+
+
+@kernel
+def _interpolate(table: Array, values: Array) -> None:
+    for i in range(len(values)):
+        place = min(values[i] / _GRID_STEP, len(table) - 2.0) if values[i] > 0 else 0.0
+        below = np.uint32(place)
+        values[i] = table[below] + (place - below) * (table[below + np.uint32(1)] - table[below])
+
+
+class BetaIndices:
+    """Solves for each (α, β, level), and remembers: a step changes few arms, and runs share them."""
+
+    def __init__(self, kind: int, n_arms: int) -> None:
+        self._kind = kind
+        self._memory = np.zeros((1 << min(n_arms * 16, 2**17).bit_length(), 4))
+
+    def __call__(self, alpha: Array, beta: Array, level: Array, deviations: Array) -> Array:
+        """`level` is the chance above the quantile, or the horizon.
+
+        `deviations` is the answer for a Gaussian, from which the search starts.
+        """
+        out = np.empty(alpha.shape)
+        _look_up(
+            self._kind,
+            self._memory,
+            *(a.reshape(-1) for a in (alpha, beta, level, deviations, out)),
+        )
+        return out
+
+
+@kernel
+def _look_up(
+    kind: int, memory: Array, alpha: Array, beta: Array, level: Array, deviations: Array, out: Array
+) -> None:
+    for i in range(len(out)):
+        own = min(i, len(level) - 1)
+        key = np.float64(alpha[i] + math.pi * beta[i] + math.e * level[own]).view(np.uint64)
+        slot = memory[draws.scramble(key) & np.uint64(len(memory) - 1)]
+        if slot[0] != alpha[i] or slot[1] != beta[i] or slot[2] != level[own]:
+            slot[0], slot[1], slot[2] = alpha[i], beta[i], level[own]
+            slot[3] = _solve(kind, alpha[i], beta[i], level[own], deviations[own])
+        out[i] = slot[3]
+
+
+@kernel
+def _solve(kind: int, a: float, b: float, level: float, z: float) -> float:
+    """By Newton's method inside a bracket, from a Gaussian guess corrected for skew."""
+    mean, n = a / (a + b), a + b
+    std = math.sqrt(mean * (1 - mean) / (n + 1))
+    skew = 2 * (b - a) * math.sqrt((n + 1) / (a * b)) / (n + 2)
+    x = mean + std * (z + skew * (z * z - 1 if kind == QUANTILE else z * z) / 6)
+    if (kind == GITTINS and level <= 1) or min(a, b) > 1e5:
+        return x
+    low, high = mean if kind == GITTINS else 0.0, 1.0
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(n)
+    for _ in range(100):
+        if not low < x < high:
+            x = (low + high) / 2
+        kernel_value = math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta)
+        above = _upper_tail(a, b, x, kernel_value)
+        # Each equation is solved in logarithms, where it is nearly linear.
+        if kind == QUANTILE:
+            error, slope = math.log(above / level), kernel_value / (x * (1 - x) * above)
+        else:
+            excess = kernel_value / n - (x - mean) * above  # E[(R − x)⁺]
+            error, slope = (
+                math.log((level - 1) * excess / (x - mean)),
+                above / excess + 1 / (x - mean),
+            )
+        low, high = (x, high) if error > 0 else (low, x)
+        step = error / slope
+        if abs(error) < 0.03 and low <= x + step <= high:
+            return x + step
+        if high - low < 1e-14:
+            break
+        x += step
+    return (low + high) / 2
+
+
+@kernel
+def _upper_tail(a: float, b: float, x: float, kernel_value: float) -> float:
+    """P(R > x), given xᵃ(1 − x)ᵇ / B(a, b). SciPy's function cannot be called from a cached kernel."""
+    if x < (a + 1) / (a + b + 2):
+        return 1 - kernel_value * _fraction(a, b, x) / a
+    return kernel_value * _fraction(b, a, 1 - x) / b
+
+
+@kernel
+def _fraction(a: float, b: float, x: float) -> float:
+    """The incomplete beta function's continued fraction, 1 / (1 + d₁/(1 + d₂/(1 + …)))."""
+    top, bottom, last_top, last_bottom = 1.0, 1.0, 0.0, 1.0
+    for m in range(10_000):
+        odd = -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1))
+        even = (m + 1) * (b - m - 1) * x / ((a + 2 * m + 1) * (a + 2 * m + 2))
+        last_top, last_bottom = top + odd * last_top, bottom + odd * last_bottom
+        top, bottom = last_top + even * top, last_bottom + even * bottom
+        if abs(top * last_bottom - last_top * bottom) < 1e-7 * abs(top * last_bottom):
+            break
+        if abs(bottom) < 1e-100:
+            top, bottom, last_top, last_bottom = (
+                top / bottom,
+                1.0,
+                last_top / bottom,
+                last_bottom / bottom,
+            )
+    return top / bottom
