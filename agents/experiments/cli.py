@@ -1,0 +1,209 @@
+"""The `ts-gym` command."""
+
+import inspect
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import gymnasium as gym
+import typer
+from typer import Argument, Option
+
+import ts_gym
+from agents.experiments import compare, specs
+from agents.experiments.terminal import say, show, span
+from agents.posteriors import ConvergenceError
+from agents.posteriors.methods import METHODS
+
+app = typer.Typer(
+    help="Thompson sampling's problems and agents.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Agents = Annotated[
+    list[str] | None,
+    Option("--agent", "-a", help='An agent, such as ts or "egreedy:epsilon=0.05". Repeatable.'),
+]
+Seed = Annotated[int, Option(help="The results depend on this alone.")]
+Jobs = Annotated[int | None, Option(help="Processes to use. By default all cores, if that pays.")]
+Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to run on.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results that are in --out.")]
+
+
+@app.command("list")
+def list_everything() -> None:
+    """List the envs, agents, posteriors and figures."""
+    from agents.experiments.studies import STUDIES
+
+    def arguments(env_id: str) -> str:
+        defaults = ts_gym.problems.BUILT_IN[gym.spec(env_id).kwargs["problem"]].env_arguments()
+        empty = (None, (), inspect.Parameter.empty)
+        return " ".join(
+            name if value in empty else f"{name}={value}".replace(" ", "")
+            for name, value in defaults.items()
+        )
+
+    envs = (
+        (name, gym.spec(name).max_episode_steps or float("nan"), arguments(name))
+        for name in ts_gym.env_ids()
+    )
+    show("Envs: ts-gym run ENV --env NAME=VALUE", ["env", "steps", "arguments"], envs)
+    ours = [
+        (name, cls.__name__, " ".join(cls.setting_names())) for name, cls in specs.AGENTS.items()
+    ]
+    theirs = [(name, f"SB3's {name.upper()}", "any of its own") for name in specs.BASELINES]
+    show("Agents: --agent NAME:SETTING=VALUE,...", ["agent", "class", "settings"], ours + theirs)
+    methods = (
+        (name, " ".join(inspect.signature(cls.__init__).parameters).removeprefix("self").strip())
+        for name, cls in METHODS.items()
+    )
+    show(
+        "Posteriors: --agent ts:posterior=NAME,posterior.SETTING=VALUE",
+        ["posterior", "settings"],
+        methods,
+    )
+    show(
+        "Figures: ts-gym reproduce FIGURE",
+        ["figure", "study"],
+        ((name, s.title) for name, s in STUDIES.items()),
+    )
+
+
+@app.command()
+def run(
+    env: Annotated[str, Argument(help="An env id, from 'ts-gym list'.")],
+    agent: Agents = None,
+    arguments: Annotated[
+        list[str] | None,
+        Option("--env", "-e", help="An env argument, such as n_stages=10. Repeatable."),
+    ] = None,
+    runs: Annotated[int, Option(help="The number of instances.")] = 1000,
+    horizon: Annotated[int | None, Option(help="Steps in a run. By default the env's own.")] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    out: Annotated[Path | None, Option(help="A folder for the tables and the plot.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Compare agents (by default, ts and greedy) on the same instances of an env."""
+    result = compare(
+        env,
+        specs.parse_agents(agent or ["ts", "greedy"]),
+        env_kwargs=specs.parse_arguments(arguments or []),
+        runs=runs,
+        horizon=horizon,
+        seed=seed,
+        jobs=jobs,
+        scheduler=scheduler,
+        out=out,
+        overwrite=overwrite,
+        progress=True,
+    )
+    show(
+        f"{result.settings['env']}: cumulative regret over {result.horizon:,} steps, mean of {runs:,} runs",
+        ["agent", "regret", "± s.e.", "last tenth, per step", "seconds"],
+        (
+            (row.Index, row.regret, row.regret_se, row.final_regret_per_step, round(row.seconds, 2))
+            for row in result.summary().join(result.timing()).itertuples()
+        ),
+    )
+    if len(differences := result.differences()):
+        show(
+            "Differences in regret, paired by instance",
+            ["agent", "versus", "difference", "95% interval"],
+            (
+                (*row.Index, row.difference, span(row.difference_low, row.difference_high))
+                for row in differences.itertuples()
+            ),
+        )
+    say(result.settings["note"], f"The tables and regret.png are in {out}" if out else "")
+
+
+@app.command()
+def reproduce(
+    figure: Annotated[str, Argument(help="A figure's number, such as 4.1; or chain, or all.")],
+    full: Annotated[bool, Option("--full", help="Use the tutorial's number of runs.")] = False,
+    runs: Annotated[int | None, Option(help="Use this number of runs.")] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    out: Annotated[Path, Option(help="A folder for the plots and tables.")] = Path("figures"),
+    overwrite: Overwrite = False,
+) -> None:
+    """Reproduce the tutorial's figures."""
+    from agents.experiments import figures
+
+    settings = {"seed": seed, "jobs": jobs, "scheduler": scheduler, "overwrite": overwrite}
+    for name in figures.matching(figure):
+        say(
+            str(
+                figures.reproduce(
+                    name, out, full=full, runs=runs, progress=f"figure {name}", **settings
+                )
+            )
+        )
+
+
+@app.command()
+def replay(
+    log: Annotated[Path, Argument(help="A CSV file with a row for each past decision.")],
+    action: Annotated[str, Option(help="The column of actions.")] = "action",
+    reward: Annotated[str, Option(help="The column of rewards.")] = "reward",
+    propensity: Annotated[
+        str | None, Option(help="The column of propensities, or: uniform.")
+    ] = None,
+    context: Annotated[list[str] | None, Option(help="A column of context. Repeatable.")] = None,
+    categorical: Annotated[
+        list[str] | None, Option(help="A column whose numbers are categories. Repeatable.")
+    ] = None,
+    agent: Agents = None,
+    always: Annotated[
+        list[str] | None, Option(help="Also judge always taking this action. Repeatable.")
+    ] = None,
+    seed: Seed = 0,
+    resamples: Annotated[int, Option(help="Further replays, for the intervals.")] = 30,
+) -> None:
+    """Estimate from a log what agents (by default, ts and random) and fixed policies would earn."""
+    from agents import logs
+
+    read = logs.Log(log, action, reward, context, propensity, categorical)
+    fixed = {f"always {label}": label for label in always or []}
+    fixed["uniform"] = dict.fromkeys(read.arms, 1 / len(read.arms))
+    judged = logs.evaluate(read, fixed)
+    replayed = logs.replay(
+        read, specs.parse_agents(agent or ["ts", "random"]), seed=seed, resamples=resamples
+    )
+    say(
+        f"{len(read):,} rows, {len(read.arms):,} actions, and a mean reward of {read.rewards.mean():.4g}",
+        " ",
+    )
+    show(
+        "Learning agents, by rejection replay",
+        ["agent", "mean reward", "95% interval", "horizon"],
+        (
+            (row.Index, row.reward, span(row.low, row.high), row.horizon)
+            for row in replayed.summary.itertuples()
+        ),
+    )
+    say(*replayed.notes, *replayed.verdicts(), " ")
+    show(
+        "Fixed policies",
+        ["policy", "estimator", "mean reward", "95% interval", "effective rows"],
+        (
+            (*row.Index, row.reward, span(row.low, row.high), row.effective_rows)
+            for row in judged.summary.itertuples()
+        ),
+    )
+    say(*judged.notes, *judged.verdicts())
+
+
+def main() -> None:
+    """A mistake in the input is reported in a line or two. Anything else keeps its traceback."""
+    try:
+        app()
+    except (ValueError, OSError, ModuleNotFoundError, MemoryError, ConvergenceError) as error:
+        say(f"error: {error or type(error).__name__}", error=True)
+        sys.exit(2)

@@ -1,0 +1,174 @@
+"""`compare`: many agents, many runs, the same instances."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from platform import python_version
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+import ts_gym
+from agents.experiments.execution import Chunk, execute
+from agents.experiments.fingerprint import as_json
+from agents.experiments.players import Arena, Moment, Player, player_for
+from agents.experiments.result import FORMAT_VERSION, RESULT_FILE, Result, run_seeds
+from agents.experiments.store import Store
+from agents.experiments.tally import Tally
+from ts_gym import BanditEnv, checks
+from ts_gym.compiled import Array
+from ts_gym.problems import Problem
+
+MAX_RUNS, MAX_HORIZON = 10**8, 10**7
+
+
+def compare(
+    env: str | Problem,
+    agents: Mapping[str, Any],
+    *,
+    env_kwargs: Mapping[str, Any] | None = None,
+    runs: int = 1000,
+    horizon: int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: bool | str = False,
+    measures: Mapping[str, Callable[[Moment], Array]] | None = None,
+) -> Result:
+    """Run each agent on `runs` fresh instances of an env, for `horizon` steps each.
+
+    `agents` maps names to classes or to functions of (env, seed). The results depend on `seed`
+    alone. `jobs` is the number of processes, by default all the cores if that pays; `scheduler` is
+    the address of a Dask cluster. With `out`, the results are written to that folder, and an
+    interrupted comparison carries on from it. `measures` adds curves of your own.
+
+    >>> from agents import Greedy, ThompsonSampling
+    >>> result = compare("BernoulliBandit-v0", {"TS": ThompsonSampling, "greedy": Greedy}, runs=200)
+    >>> result.summary()["regret"].idxmin()
+    'TS'
+    """
+    runs, seed = (
+        checks.whole("runs", runs, 1, MAX_RUNS),
+        checks.whole("seed", seed, 0, checks.MAX_SEED),
+    )
+    if jobs not in (None, -1):
+        checks.whole("jobs", jobs, 1, 4096)
+    if not isinstance(agents, Mapping) or not agents or not all(isinstance(n, str) for n in agents):
+        raise checks.refusal("agents", 'a dict by name, such as {"TS": ThompsonSampling}', agents)
+    arena = _arena(env, dict(env_kwargs or {}), horizon, measures or {})
+    checks.fits_in_memory("the results", len(agents) + 1, runs + 12 * arena.horizon)
+    seeds = run_seeds(seed, runs)
+    players = [player_for(arena, entry, seeds) for entry in agents.values()]
+    settings = _settings(env, arena, dict(zip(agents, players, strict=True)), runs, seed)
+
+    store = None if out is None else Store(Path(out), settings, overwrite)
+    if store is not None and (store.folder / RESULT_FILE).exists():
+        result = Result.load(store.folder)
+    else:
+        title = progress if isinstance(progress, str) else settings["env"]
+        with _progress_bar(title if progress else None, runs * len(players)) as advance:
+            tallies = _gather(players, seeds, jobs, scheduler, store, advance)
+        result = Result(settings, dict(zip(agents, tallies, strict=True)))
+    if store is not None:
+        result.write(store.folder)
+        store.drop_chunks()
+    return result
+
+
+def _arena(env: Any, arguments: dict[str, Any], horizon: Any, measures: Any) -> Arena:
+    if arguments.get("resample_on_reset"):
+        raise ValueError("compare gives each run one instance: leave out resample_on_reset")
+    limit = arguments.pop("max_episode_steps", None)
+    if isinstance(env, Problem):
+        template: Any = BanditEnv(env, **arguments)
+    else:
+        env_id = env.removeprefix("ts_gym:") if isinstance(env, str) else env
+        spec = gym.spec(checks.one_of("env", env_id, ts_gym.env_ids()))
+        template = BanditEnv(**spec.kwargs | arguments)
+        limit = spec.max_episode_steps if limit in (None, -1) else limit
+    horizon = (limit or template.simulator.default_horizon()) if horizon is None else horizon
+    horizon = checks.whole("horizon", horizon, 1, MAX_HORIZON)
+    return Arena(template, horizon, "instance_seed" in arguments, measures)
+
+
+def _settings(
+    env: Any, arena: Arena, players: dict[str, Player], runs: int, seed: int
+) -> dict[str, Any]:
+    simulator = arena.env.simulator
+    libraries = {name: version(name) for name in ("numpy", "numba", "scipy", "gymnasium")}
+    return {
+        "format_version": FORMAT_VERSION,
+        "ts_gym": ts_gym.__version__,
+        "env": env.removeprefix("ts_gym:") if isinstance(env, str) else type(env).__name__,
+        "problem": as_json(simulator.problem),
+        "truth": as_json(simulator.truth),
+        "instance_seed": int(simulator.instance_seeds[0]) if arena.fixed_instance else None,
+        "note": arena.env.note,
+        "arms": [str(name) for name in getattr(simulator.problem.actions, "labels", ())],
+        "agents": {name: player.description for name, player in players.items()},
+        "measures": as_json(arena.measures),
+        "runs": runs,
+        "horizon": arena.horizon,
+        "seed": seed,
+        "versions": {"python": python_version(), **libraries},
+    }
+
+
+def _chunks(players: list[Player], seeds: Array) -> Iterator[Chunk]:
+    for entry, player in enumerate(players):
+        count = math.ceil(len(seeds) / player.chunk_runs(len(seeds)))
+        if 1 < count < len(seeds):
+            count += count % 2  # an odd one out would leave a core idle
+        first_run = 0
+        for part in np.array_split(seeds, count):
+            yield Chunk(entry, first_run, part)
+            first_run += len(part)
+
+
+def _gather(
+    players: list[Player],
+    seeds: Array,
+    jobs: int | None,
+    scheduler: str | None,
+    store: Store | None,
+    advance: Callable[[int], None],
+) -> list[Tally]:
+    """Add the chunks up in a fixed order, so that even the rounding is the same every time."""
+    arena, chunks = players[0].arena, list(_chunks(players, seeds))
+    tallies = [Tally.empty(arena.env.problem, len(seeds), arena.horizon) for _ in players]
+    kept = {chunk.key for chunk in chunks if store is not None and store.has(chunk.key)}
+    to_do = [chunk for chunk in chunks if chunk.key not in kept]
+    advance(len(seeds) * len(players) - sum(len(chunk.seeds) for chunk in to_do))
+    finishing = execute(players, to_do, jobs, scheduler) if to_do else iter(())
+    early: dict[str, Tally] = {}
+    for chunk in chunks:
+        if store is not None and chunk.key in kept:
+            early[chunk.key] = store.read(chunk.key)
+        while chunk.key not in early:
+            key, early[key] = next(finishing)
+            if store is not None:
+                store.keep(key, early[key])
+            advance(len(early[key].totals))
+        tallies[chunk.entry].add(early.pop(chunk.key), chunk.first_run)
+    next(finishing, None)  # lets the pool or the client close
+    return tallies
+
+
+@contextmanager
+def _progress_bar(title: str | None, runs: int) -> Iterator[Callable[[int], None]]:
+    if title is None:
+        yield lambda runs: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(escape(title), total=runs)
+        yield lambda runs: bar.advance(task, runs)

@@ -1,0 +1,67 @@
+"""Running a study, and drawing its figure."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from agents.experiments import plots
+from agents.experiments.comparison import compare
+from agents.experiments.studies import STUDIES
+from agents.files import write_csv
+from ts_gym import checks
+
+
+def matching(figure: str) -> list[str]:
+    """The studies that a name means: "all", "4.1", or "5.2" for both of its parts."""
+    found = [name for name in STUDIES if figure in ("all", name, name.rstrip("ab"))]
+    return found or [checks.one_of("figure", figure, [*STUDIES, "all"])]
+
+
+def reproduce(
+    figure: str,
+    out: str | PathLike[str],
+    *,
+    full: bool = False,
+    runs: int | None = None,
+    **settings: Any,
+) -> Path:
+    """Write one figure as a PNG, with the CSV behind it. Other `settings` go to `compare`."""
+    study, name = STUDIES[checks.one_of("figure", figure, STUDIES)], f"figure-{figure}"
+    if runs is None:
+        runs = study.runs if full else study.quick_runs
+    results = []
+    for number, (arguments, horizon) in enumerate(study.cases):
+        folder = Path(out, "runs", name + f"-{number + 1}" * (len(study.cases) > 1))
+        sizes = {
+            "env_kwargs": arguments,
+            "runs": runs,
+            "horizon": horizon,
+            "measures": study.measures,
+        }
+        results.append(compare(study.env, study.agents, out=folder, **sizes, **settings))
+
+    size = f"Mean of {runs:,} runs" + f", not the full {study.runs:,}" * (runs < study.runs)
+    title = study.title if figure == "chain" else f"Figure {figure}: {study.title}"
+    picture, all_axes = plots.new_figure(
+        len(study.panels), title, f"{size}. Bands are 95% intervals."
+    )
+    tables, scales = [], {}
+    for number, (axes, panel) in enumerate(zip(all_axes, study.panels, strict=True), 1):
+        curves = panel.curves(results)
+        axes.set(title=panel.title, yscale="log" if panel.log_y else "linear")
+        if (twin := scales.setdefault(panel.y_label, axes)) is not axes:
+            axes.sharey(twin)
+        plots.bands(axes, curves, runs, panel.x_label, panel.y_label)
+        for series, (x, mean, error) in curves.items():
+            labels = {
+                "panel": number,
+                "x_label": panel.x_label,
+                "y_label": panel.y_label,
+                "series": series,
+            }
+            tables.append(pd.DataFrame(labels | {"x": x, "mean": mean, "se": error}))
+    write_csv(pd.concat(tables), Path(out, f"{name}.csv"))
+    plots.save(picture, path := Path(out, f"{name}.png"))
+    return path

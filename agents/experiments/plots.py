@@ -1,0 +1,89 @@
+"""Curves with confidence bands."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from agents.files import atomically
+from agents.intervals import half_width
+from ts_gym.compiled import Array
+
+if TYPE_CHECKING:
+    from agents.experiments.result import Result
+
+Curve = tuple[Array, Array, Array]  # x, the mean, and its standard error
+_MOST_POINTS = 250
+
+
+def new_figure(
+    panels: int, title: str, subtitle: str, on_screen: bool = False
+) -> tuple[Figure, Any]:
+    settings: dict[str, Any] = {"figsize": (max(5 * panels, 6.5), 4.3), "layout": "constrained"}
+    if on_screen:
+        from matplotlib import pyplot
+
+    figure = pyplot.figure(**settings) if on_screen else Figure(**settings)
+    figure.suptitle(title, parse_math=False)
+    figure.supxlabel(subtitle, fontsize=9, color="dimgrey", parse_math=False)
+    return figure, figure.subplots(1, panels, squeeze=False)[0]
+
+
+def bands(axes: Axes, curves: Mapping[str, Curve], runs: int, x_label: str, y_label: str) -> None:
+    lines = []
+    for number, curve in enumerate(curves.values()):
+        x, mean, error = map(_thinned, curve)
+        colour, style = colormaps["tab10"](number % 10), ["-", "--", ":"][number // 10 % 3]
+        lines += axes.plot(x, mean, style, color=colour, linewidth=1.4, marker="o" * (len(x) <= 20))
+        reach = half_width(error, runs - 1)
+        axes.fill_between(x, mean - reach, mean + reach, color=colour, alpha=0.2, linewidth=0)
+    legend = axes.legend(lines, ["-"] * len(lines), fontsize=9, framealpha=0.7, loc="best")
+    for text, name in zip(legend.get_texts(), curves, strict=True):
+        text.set(text=name, parse_math=False)  # a name is shown as it is, even "_a" or "$b$"
+    axes.set(xlabel=x_label, ylabel=y_label)
+    if axes.get_ylim()[0] < 0:
+        axes.set_ylim(bottom=0)
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _thinned(values: Array) -> Array:
+    """Means over bins of steps, which start narrow, where curves change quickly, and widen."""
+    edges = np.unique((np.linspace(0, 1, _MOST_POINTS) ** 1.5 * len(values)).astype(int))
+    if len(values) <= _MOST_POINTS:
+        return np.asarray(values)
+    return np.add.reduceat(np.asarray(values, float), edges[:-1]) / np.diff(edges)
+
+
+def curves_of(table: Any, column: str) -> dict[str, Curve]:
+    """From the table of `Result.curves`."""
+    return {
+        name: (own["step"].to_numpy(), own[column].to_numpy(), own[f"{column}_se"].to_numpy())
+        for name, own in table.groupby("agent", sort=False)
+    }
+
+
+def save(figure: Figure, path: str | PathLike[str]) -> None:
+    with atomically(Path(path)) as file:
+        figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=110)
+
+
+def regret(result: Result, path: str | PathLike[str] | None) -> Figure:
+    subtitle = f"Mean of {result.runs:,} runs, with 95% bands. {result.settings['note']}"
+    figure, panels = new_figure(2, result.settings["env"], subtitle.strip(), on_screen=path is None)
+    table, labels = (
+        result.curves(),
+        {"regret": "regret per step", "cumulative_regret": "cumulative regret"},
+    )
+    for axes, (column, label) in zip(panels, labels.items(), strict=True):
+        bands(axes, curves_of(table, column), result.runs, "step", label)
+    if path is not None:
+        save(figure, path)
+    return figure

@@ -1,0 +1,62 @@
+"""An output folder: it belongs to one set of settings, and keeps finished chunks for a restart."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from agents.experiments.result import OUTPUTS, SETTINGS_FILE
+from agents.experiments.tally import Tally
+from agents.files import atomically
+
+_CHUNKS = "unfinished-chunks"
+
+
+class Store:
+    def __init__(self, folder: Path, settings: dict[str, Any], overwrite: bool) -> None:
+        self.folder, self._chunks = folder, folder / _CHUNKS
+        if folder.exists() and not folder.is_dir():
+            raise ValueError(f"out must be a folder, and {folder} is a file")
+        if overwrite:
+            self.drop_chunks()
+            for name in OUTPUTS:
+                (folder / name).unlink(missing_ok=True)
+        elif (conflict := self._conflict(settings)) is not None:
+            raise ValueError(
+                f"{folder} holds {conflict}: choose another folder, or replace them with "
+                "--overwrite (overwrite=True)"
+            )
+        if not (folder / SETTINGS_FILE).exists():
+            with atomically(folder / SETTINGS_FILE) as file:
+                file.write(json.dumps(settings, indent=2).encode())
+
+    def _conflict(self, settings: dict[str, Any]) -> str | None:
+        if not any((self.folder / name).exists() for name in (*OUTPUTS, _CHUNKS)):
+            return None
+        try:
+            saved = dict(json.loads((self.folder / SETTINGS_FILE).read_text(encoding="utf-8")))
+        except (FileNotFoundError, TypeError, ValueError):
+            return "other files with the names that this would write"
+        # Other libraries' versions are recorded, but an upgrade of one need not void the work.
+        differing = [
+            key
+            for key, value in settings.items()
+            if key != "versions" and json.dumps(saved.get(key)) != json.dumps(value)
+        ]
+        return f"results with other settings ({', '.join(differing)})" if differing else None
+
+    def has(self, key: str) -> bool:
+        return (self._chunks / f"{key}.npz").exists()
+
+    def keep(self, key: str, tally: Tally) -> None:
+        with atomically(self._chunks / f"{key}.npz") as file:
+            np.savez(file, allow_pickle=False, **tally.arrays())
+
+    def read(self, key: str) -> Tally:
+        with np.load(self._chunks / f"{key}.npz") as arrays:
+            return Tally.from_arrays(dict(arrays))
+
+    def drop_chunks(self) -> None:
+        shutil.rmtree(self._chunks, ignore_errors=True)
