@@ -1,0 +1,49 @@
+"""Small instances of every env, and every agent and posterior that fits each."""
+
+import gymnasium as gym
+
+import ts_gym
+from agents.experiments.specs import AGENTS
+from agents.posteriors.methods import supported
+
+SMALL = {
+    "BinomialBridge-v0": {"n_stages": 4},
+    "CorrelatedBridge-v0": {"n_stages": 4},
+    "BinaryBridge-v0": {"n_stages": 4},
+    "ProductAssortment-v0": {"n_products": 3},
+    "CascadingBandit-v0": {"n_items": 6, "n_slots": 2},
+    "NeuralBandit-v0": {"n_actions": 8, "n_inputs": 5, "n_hidden": 4},
+    "RevealingAction-v0": {"k": 5},
+    "DeepChain-v0": {"length": 3},
+}
+ENV_IDS = ts_gym.env_ids()
+
+
+def make(env_id, **arguments):
+    return gym.make(env_id, **SMALL.get(env_id, {}) | arguments)
+
+
+def make_vec(env_id, num_envs, **arguments):
+    return gym.make_vec(env_id, num_envs, **SMALL.get(env_id, {}) | arguments)
+
+
+def fits(env_id, agent):
+    if agent == "ucb":
+        return env_id in ("BernoulliBandit-v0", "DriftingBandit-v0", "CascadingBandit-v0")
+    if env_id == "DeepChain-v0":
+        return agent not in ("bayes-ucb", "gittins", "ids")
+    return agent != "psrl"
+
+
+# (env id, agent's name in the CLI), with the default posterior
+RULES = [(env_id, agent) for env_id in ENV_IDS for agent in AGENTS if fits(env_id, agent)]
+# (env id, posterior's name)
+POSTERIORS = [
+    (env_id, posterior)
+    for env_id in ENV_IDS
+    for posterior in supported(make(env_id).unwrapped.problem)
+]
+# (env id, agent's name, posterior's name or None): each rule, and each posterior under Thompson
+EVERY_AGENT = [(env_id, agent, None) for env_id, agent in RULES if agent != "ts"] + [
+    (env_id, "ts", posterior) for env_id, posterior in POSTERIORS
+]
