@@ -17,7 +17,7 @@ _OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "
 class _Kernel:
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         self.function = function
-        self.options = _OPTIONS | options
+        self.options: dict[str, Any] = _OPTIONS | options
         update_wrapper(self, function)
 
     @cached_property
@@ -49,6 +49,11 @@ def kernel(function: Function) -> Function:
     Without allocation Numba need not count references, which would cost more than a random draw.
     """
     return cast(Function, _Kernel(function, _nrt=False))
+
+
+def inlined_kernel(function: Function) -> Function:
+    """As `kernel`, for a step so short that calling it would cost as much as its work."""
+    return cast(Function, _Kernel(function, _nrt=False, forceinline=True))
 
 
 def allocating_kernel(function: Function) -> Function:

@@ -6,6 +6,7 @@ import gymnasium as gym
 
 from ts_gym.compiled import Array
 from ts_gym.hosting import METADATA, Host, step_before_reset
+from ts_gym.outcomes import spread
 from ts_gym.problems import Problem
 
 
@@ -56,8 +57,11 @@ class BanditEnv(Host, gym.Env[Any, Any]):
             "expected_reward": mean,
             "optimal_reward": best,
         }
-        for key, value in self._outcome_entries(step).items():
-            info[key] = value[0]
+        if problem.itemised:
+            full, observed = spread(choices, outcome, problem.actions.n_units)
+            info["outcome"], info["observed"] = full[0], observed[0]
+        else:
+            info["outcome"] = outcome[0].copy()
         self._elapsed += 1
         terminated, truncated = simulator.terminated, simulator.truncated
         self._running = not (terminated or truncated)

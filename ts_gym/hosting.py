@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from ts_gym import checks, outcomes, problems
+from ts_gym import checks, problems
 from ts_gym.compiled import Array
 from ts_gym.immutable import check_keywords
 from ts_gym.problems import Problem
@@ -95,12 +95,6 @@ class Host:
         rows = slice(row, row + 1)
         last = self.last_step and Step(*(part[rows] for part in self.last_step))
         return pictures.render(self.problem, self.simulator.theta[rows], last, self.note)
-
-    def _outcome_entries(self, step: Step) -> dict[str, Array]:
-        if not self.problem.itemised:
-            return {"outcome": step.outcome.copy()}
-        full, observed = outcomes.spread(step.choices, step.outcome, self.problem.actions.n_units)
-        return {"outcome": full, "observed": observed}
 
     def optimal_path(self, row: int = 0) -> list[Any]:
         """The nodes of the truly shortest path, found by networkx, on a problem with a graph."""

@@ -276,5 +276,5 @@ def logistics(x: Array) -> Array:
 
 @kernel
 def _fill_logistics(x: Array, out: Array) -> None:
-    for index in np.ndindex(x.shape):
-        out[index] = logistic(x[index])
+    for i in range(x.size):
+        out.flat[i] = logistic(x.flat[i])

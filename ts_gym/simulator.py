@@ -64,11 +64,12 @@ class Simulator:
 
     def step(self, choices: Array) -> Step:
         problem, theta, context = self.problem, self.theta, self.context
-        expected = problem.expected_reward(theta, context, choices)
-        outcome = problem.respond(theta, choices, expected, self.rng)
         if problem.contextual:
-            self._optimal = problem.optimal_reward(theta, context)
+            expected, optimal = problem.expected_and_optimal(theta, context, choices)
             self.context = problem.sample_context(self.rng)
-        elif self._optimal is None:
-            self._optimal = problem.optimal_reward(theta, context)
-        return Step(context, choices, outcome, expected, self._optimal)
+        else:
+            if self._optimal is None:
+                self._optimal = problem.optimal_reward(theta, context)
+            expected, optimal = problem.expected_reward(theta, context, choices), self._optimal
+        outcome = problem.respond(theta, choices, expected, self.rng)
+        return Step(context, choices, outcome, expected, optimal)

@@ -9,6 +9,7 @@ from gymnasium.vector.utils import batch_space
 from ts_gym import checks
 from ts_gym.compiled import Array
 from ts_gym.hosting import METADATA, Host, step_before_reset
+from ts_gym.outcomes import spread
 from ts_gym.problems import Problem
 
 MAX_ENVS = 10**6
@@ -70,16 +71,17 @@ class BanditVectorEnv(Host, VectorEnv[Any, Any, Any]):
         problem, simulator = self.problem, self.simulator
         step = self.last_step = simulator.step(problem.actions.to_choices(actions, self.num_envs))
         observations = problem.observation(simulator.context)
-        info = self._with_masks(
-            {
-                "context": step.context.copy(),
-                "action": problem.actions.to_actions(step.choices.copy()),
-                "regret": np.maximum(step.optimal - step.expected, 0),
-                "expected_reward": step.expected.copy(),
-                "optimal_reward": step.optimal.copy(),
-                **self._outcome_entries(step),
-            }
-        )
+        info = {
+            "context": step.context.copy(),
+            "action": problem.actions.to_actions(step.choices.copy()),
+            "regret": np.maximum(step.optimal - step.expected, 0),
+            "expected_reward": step.expected.copy(),
+            "optimal_reward": step.optimal.copy(),
+            "outcome": step.outcome.copy(),
+        }
+        if problem.itemised:
+            info["outcome"], info["observed"] = spread(step.choices, step.outcome, problem.actions.n_units)
+        info = self._with_masks(info)
         self._elapsed += 1
         terminated = simulator.terminated
         truncated = simulator.truncated or self._elapsed == self.max_episode_steps
@@ -88,7 +90,7 @@ class BanditVectorEnv(Host, VectorEnv[Any, Any, Any]):
             final = {"final_obs": np.fromiter(observations, object), "final_info": info}
             observations, info = self.reset()
             info |= self._with_masks(final)
-        rewards = problem.reward(step.choices, step.outcome)
+        rewards = problem.reward(step.choices, step.outcome).copy()
         return observations, rewards, self._flags(terminated), self._flags(truncated), info
 
     def render(self) -> Any:

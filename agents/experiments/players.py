@@ -25,7 +25,7 @@ from ts_gym.compiled import Array
 from ts_gym.simulator import Step
 from ts_gym.streams import Purpose, Streams
 
-_CACHE_BYTES, _MOST_BYTES, _MOST_RUNS = 2**22, 2**28, 2048
+_CACHE_BYTES, _MOST_BYTES, _MOST_RUNS = 2**20, 2**28, 2048
 _ONE_AT_A_TIME = threading.Lock()  # a Dask worker's threads would share SB3's global random state
 
 
@@ -141,7 +141,7 @@ class BatchPlayer(Player):
         )
         worthwhile = max(math.ceil(runs / 8), 2**14 // (parameters * self.concurrent))
         return max(
-            min(worthwhile, max(_CACHE_BYTES // working, 4), _MOST_BYTES // peak, _MOST_RUNS), 1
+            min(worthwhile, max(_CACHE_BYTES // working, 8), _MOST_BYTES // peak, _MOST_RUNS), 1
         )
 
     def _fill(self, tally: Tally, seeds: Array) -> None:

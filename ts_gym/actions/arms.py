@@ -13,6 +13,7 @@ from ts_gym.compiled import Array, kernel
 from ts_gym.streams import Streams
 
 MAX_ARMS = 10**6
+_INTEGERS = (np.int64, int)
 _FIRST_OF_EQUALS = Streams(draws.NO_STREAMS, np.zeros(0, int))
 
 
@@ -23,6 +24,7 @@ class Arms(ActionSet):
 
     def __init__(self, n_arms: int, names: Sequence[Any] | None = None) -> None:
         self.n_units = n_arms
+        self._each_choice = np.arange(n_arms).reshape(-1, 1, 1)
         self.labels = () if names is None else tuple(names)
         self.names = self.labels or range(n_arms)
 
@@ -50,10 +52,10 @@ class Arms(ActionSet):
         return choices
 
     def to_choice(self, action: Any) -> Array:
-        if isinstance(action, int | np.integer) and 0 <= action < self.n_units:
-            choice = np.empty((1, 1), int)
-            choice[0, 0] = action
-            return choice
+        if isinstance(action, _INTEGERS) and 0 <= action < self.n_units:
+            return self._each_choice[int(action)]
+        if isinstance(action, np.ndarray) and action.size == 1:
+            return self.to_choice(action.item())
         return super().to_choice(action)
 
     def to_actions(self, choices: Array) -> Array:

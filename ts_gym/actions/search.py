@@ -27,8 +27,10 @@ class PathSearch:
         arcs = np.array([(index[u], index[v], i) for i, (u, v, *_) in enumerate(edges)])
         if not graph.is_directed():
             arcs = np.concatenate([arcs, arcs[:, [1, 0, 2]]])
-        self.arcs = arcs[np.argsort(arcs[:, 0], kind="stable")].astype(np.uint32)
-        self.first_arc = np.searchsorted(self.arcs[:, 0], np.arange(self.n_nodes + 1))
+        # The pass needs the arcs into each node, and Dijkstra's those out of it.
+        grouped_by = arcs[:, 1 if self.acyclic else 0]
+        self.arcs = arcs[np.argsort(grouped_by, kind="stable")].astype(np.uint32)
+        self.first_arc = np.searchsorted(np.sort(grouped_by), np.arange(self.n_nodes + 1))
         self.longest = self.n_nodes - 1
         if self.acyclic:
             self.longest = int((self.shortest(np.ones((1, len(edges))), -1.0) != PADDING).sum())
@@ -36,18 +38,15 @@ class PathSearch:
     def shortest(self, values: Array, scale: float, shift: float = 0.0) -> Array:
         """The edges of the shortest path for each row of the costs `scale * values + shift`."""
         paths = np.empty((len(values), self.longest), int)
-        ends = self.source, self.target
-        if self.acyclic:
-            _search_acyclic(self.arcs, self.n_nodes, *ends, values, scale, shift, paths)
-        else:
-            _search_cyclic(self.arcs, self.first_arc, *ends, values, scale, shift, paths)
+        search = _search_acyclic if self.acyclic else _search_cyclic
+        search(self.arcs, self.first_arc, self.source, self.target, values, scale, shift, paths)
         return paths
 
 
 @allocating_kernel
 def _search_acyclic(
     arcs: Array,
-    n_nodes: int,
+    first_arc: Array,
     source: int,
     target: int,
     values: Array,
@@ -55,17 +54,22 @@ def _search_acyclic(
     shift: float,
     paths: Array,
 ) -> None:
-    distance, arrival = np.empty(n_nodes), np.zeros(n_nodes, np.uint32)
+    distance, arrival = np.empty(len(first_arc) - 1), np.zeros(len(first_arc) - 1, np.uint32)
+    reached = np.empty(len(arcs))
     for row in range(len(values)):
-        for node in range(n_nodes):
-            distance[node] = np.inf
+        distance[:] = np.inf
         distance[source] = 0.0
+        # Which arc wins is left until later: a branch on random costs is mispredicted half the time.
         for arc in range(len(arcs)):
             tail, head, edge = arcs[arc, 0], arcs[arc, 1], arcs[arc, 2]
-            reached = distance[tail] + (scale * values[row, edge] + shift)
-            # Arithmetic, because a branch on random costs is mispredicted half of the time.
-            arrival[head] += (reached < distance[head]) * (arc - arrival[head])
-            distance[head] = min(reached, distance[head])
+            reached[arc] = distance[tail] + (scale * values[row, edge] + shift)
+            distance[head] = min(reached[arc], distance[head])
+        node = target
+        while node != source and first_arc[node] < first_arc[node + 1]:
+            arc = first_arc[node]
+            while arc + 1 < first_arc[node + 1] and reached[arc] != distance[node]:
+                arc += 1
+            arrival[node], node = arc, arcs[arc, 0]
         _trace_back(arcs, arrival, source, target, paths[row])
 
 
@@ -92,7 +96,7 @@ def _search_cyclic(
             if so_far > distance[tail]:
                 continue
             for arc in range(first_arc[tail], first_arc[tail + 1]):
-                head = np.int64(arcs[arc, 1])
+                head: Any = np.int64(arcs[arc, 1])
                 reached = so_far + max(scale * values[row, arcs[arc, 2]] + shift, 0.0)
                 if reached < distance[head]:
                     distance[head], arrival[head] = reached, arc

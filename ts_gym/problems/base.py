@@ -128,6 +128,10 @@ class Problem(Immutable):
     def optimal_reward(self, theta: Array, context: Array) -> Array:
         return self.expected_reward(theta, context, self.best(theta, context, None))
 
+    def expected_and_optimal(self, theta: Array, context: Array, choices: Array) -> tuple[Array, Array]:
+        """For a contextual problem, whose best reward changes at every step."""
+        return self.expected_reward(theta, context, choices), self.optimal_reward(theta, context)
+
     def respond(self, theta: Array, choices: Array, expected: Array, rng: Streams) -> Array:
         """A random outcome, given the choices and their `expected` rewards.
 
@@ -137,7 +141,7 @@ class Problem(Immutable):
         raise NotImplementedError
 
     def reward(self, choices: Array, outcome: Array) -> Array:
-        return outcome[:, 0].copy()
+        return outcome[:, 0]
 
     def outcome_chances(self, theta: Array, choices: Array, expected: Array) -> Array | None:
         """The probability of each outcome, (rows, n_outcomes), if there are finitely many."""

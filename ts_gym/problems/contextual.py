@@ -35,10 +35,11 @@ class ContextualProblem(Problem):
         _fill_chosen_scores(theta, context, choices, scores)
         return self.link(scores)
 
-    def optimal_reward(self, theta: Array, context: Array) -> Array:
-        scores = np.empty(len(theta))
-        _fill_top_scores(theta, context, scores)
-        return self.link(scores)
+    def expected_and_optimal(self, theta: Array, context: Array, choices: Array) -> tuple[Array, Array]:
+        scores = np.empty((2, len(theta)))
+        _fill_chosen_and_top_scores(theta, context, choices, scores)
+        rewards = self.link(scores)
+        return rewards[0], rewards[1]
 
 
 @kernel
@@ -64,8 +65,10 @@ def _fill_chosen_scores(theta: Array, context: Array, choices: Array, out: Array
 
 
 @kernel
-def _fill_top_scores(theta: Array, context: Array, out: Array) -> None:
+def _fill_chosen_and_top_scores(theta: Array, context: Array, choices: Array, out: Array) -> None:
     for row in range(len(theta)):
-        out[row] = -np.inf
+        out[1, row] = -np.inf
         for arm in range(theta.shape[1]):
-            out[row] = max(out[row], _score(theta, context, row, arm))
+            score = _score(theta, context, row, arm)
+            out[0, row] = score if arm == choices[row, 0] else out[0, row]
+            out[1, row] = max(out[1, row], score)
