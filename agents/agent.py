@@ -153,7 +153,7 @@ class Agent:
         progress_bar: bool = False,
     ) -> Self:
         """Act in the env and learn from it, carrying on from where the agent was."""
-        if isinstance(total_timesteps, float) and total_timesteps.is_integer():
+        if isinstance(total_timesteps, float) and total_timesteps % 1 == 0:
             total_timesteps = int(total_timesteps)  # SB3's users write 1e4
         checks.whole("total_timesteps", total_timesteps, 0, 10**15)
         if self.driver is None:

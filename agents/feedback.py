@@ -68,10 +68,9 @@ class FeedbackReader:
 
     def _is_raw(self, info: Any) -> bool:
         """Another library's env may have an "outcome" that means something else."""
-        try:
-            return "outcome" in info.keys() and ("context" in info or self.problem.itemised)  # noqa: SIM118
-        except AttributeError:
-            raise checks.refusal("info", "the dict that step() returned", info) from None
+        if not isinstance(info, dict):
+            raise checks.refusal("info", "the dict that step() returned", info)
+        return "outcome" in info and ("context" in info or self.problem.itemised)
 
     def _contexts(self, obs: Any, rows: int) -> Array:
         if self.observer.normaliser is not None and not isinstance(obs, Unnormalised):
@@ -87,7 +86,7 @@ class FeedbackReader:
             return self.observer.constant(rows)
         if "context" not in raw:
             return self._contexts(obs, rows)
-        return _as_many(self.observer.contexts(raw["context"], "info['context']")[0], rows, "info")
+        return self.observer.raw_contexts(raw["context"], rows)
 
     def _outcome_from(self, rewards: Array, next_obs: Any, terminated: Any) -> Array:
         if self.observer.states is not None and next_obs is not None:
@@ -138,7 +137,7 @@ def _shaped(raw: Any, key: str, rows: int, size: int, dtype: type) -> Array:
 
 
 def merged(info: Any, rows: int) -> tuple[dict[str, Any], Array]:
-    """The raw entries of a batch's `info`, as arrays, and the mask of the rows that are real steps."""
+    """The raw entries of a batch's `info`, and the mask of the rows that are real steps."""
     if info is None:
         return {}, np.ones(rows, bool)
     if isinstance(info, dict):

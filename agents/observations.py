@@ -19,7 +19,7 @@ class Observer:
 
     def __init__(self, problem: Problem, driver: Driver | None) -> None:
         self.problem = problem
-        self.normaliser = driver and driver.normaliser
+        self.normaliser = None if driver is None else driver.normaliser
         space = problem.observation_space if driver is None else driver.observation_space
         if space.shape is None:
             raise ValueError(f"the observations are {space}: wrap the env in FlattenObservation")
@@ -60,30 +60,41 @@ class Observer:
         return self._no_context if rows == 1 else np.ones((rows, 1), np.float32)
 
     def contexts(self, values: Any, name: str) -> tuple[Array, bool]:
-        """Check raw observations of a contextual problem."""
-        try:
-            array = np.asarray(values, np.float32, order="C")
-        except (TypeError, ValueError):
-            raise checks.refusal(name, f"numbers of shape {self.shape}", values) from None
+        """Check the env's own observations of a contextual problem."""
+        array = _as_floats(values, name)
         single = array.shape == self.shape
         if not (single or (array.shape[1:] == self.shape and array.size)):
             raise ValueError(
                 f"{name} must have shape {self.shape}, or be a batch of those, got {array.shape}"
             )
         contexts = array.reshape(-1, self.problem.n_features)
+        if self.states is not None:
+            contexts = contexts - np.float32(self.states.start)
+        return self._checked(contexts, name), single
+
+    def raw_contexts(self, values: Any, rows: int) -> Array:
+        """Check the contexts that came in `info`."""
+        array, size = _as_floats(values, "info['context']"), self.problem.n_features
+        if array.size != rows * size:
+            raise checks.refusal("info['context']", f"{size} numbers for each step", values)
+        return self._checked(array.reshape(rows, size), "info['context']")
+
+    def _checked(self, contexts: Array, name: str) -> Array:
         allowed, row = "finite numbers", _first_unbounded_row(contexts)
         if row < 0 and self.states is not None:
-            contexts, row = self._state_indices(contexts)
-            allowed = f"a state of {self.states}"
+            wrong = (contexts < 0) | (contexts >= self.states.n) | (contexts % 1 != 0)
+            allowed, row = f"a state of {self.states}", wrong.argmax() if wrong.any() else -1
         if row >= 0:
-            where = name if single else f"{name} in row {row}"
-            raise checks.refusal(where, allowed, array.reshape(len(contexts), -1)[row])
-        return contexts, single
+            where = name if len(contexts) == 1 else f"{name} in row {row}"
+            raise checks.refusal(where, allowed, contexts[row])
+        return contexts
 
-    def _state_indices(self, states: Array) -> tuple[Array, int]:
-        indices = states - np.float32(self.states.start)
-        wrong = (indices < 0) | (indices >= self.states.n) | (indices % 1 != 0)
-        return indices, int(wrong.argmax()) if wrong.any() else -1
+
+def _as_floats(values: Any, name: str) -> Array:
+    try:
+        return np.asarray(values, np.float32, order="C")
+    except (TypeError, ValueError):
+        raise checks.refusal(name, "an array of numbers", values) from None
 
 
 def _has_named_columns(observation: Any) -> bool:

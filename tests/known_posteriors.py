@@ -27,7 +27,7 @@ class Known(NamedTuple):
         return agent
 
     def errors(self, draws):
-        """The worst error of a mean (in deviations), of a variance, and the worst autocorrelation."""
+        """The worst error of a mean (in deviations), of a variance, and autocorrelation."""
         draws = self.view(draws).reshape(len(draws), -1)
         centred = draws - draws.mean(axis=0)
         variance = centred.var(axis=0)

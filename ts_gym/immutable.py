@@ -48,8 +48,12 @@ class Immutable:
         self = super().__new__(cls)
         check_keywords(named_parameters(cls.__init__), kwargs, cls.__name__)
         signature = inspect.signature(self.__init__)  # type: ignore[misc]
-        arguments = {}
-        for name, value in signature.bind_partial(*args, **kwargs).arguments.items():
+        try:
+            given = signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise ValueError(f"{cls.__name__}: {error}") from None
+        arguments: dict[str, Any] = {}
+        for name, value in given.items():
             is_rest = signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
             arguments.update(value if is_rest else {name: value})
         self.arguments = _snapshot(arguments)

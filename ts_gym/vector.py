@@ -80,7 +80,9 @@ class BanditVectorEnv(Host, VectorEnv[Any, Any, Any]):
             "outcome": step.outcome.copy(),
         }
         if problem.itemised:
-            info["outcome"], info["observed"] = spread(step.choices, step.outcome, problem.actions.n_units)
+            info["outcome"], info["observed"] = spread(
+                step.choices, step.outcome, problem.actions.n_units
+            )
         info = self._with_masks(info)
         self._elapsed += 1
         terminated = simulator.terminated

@@ -34,7 +34,7 @@ def reproduce(
     results = []
     for number, (arguments, horizon) in enumerate(study.cases):
         folder = Path(out, "runs", name + f"-{number + 1}" * (len(study.cases) > 1))
-        sizes = {
+        sizes: dict[str, Any] = {
             "env_kwargs": arguments,
             "runs": runs,
             "horizon": horizon,
@@ -47,7 +47,8 @@ def reproduce(
     picture, all_axes = plots.new_figure(
         len(study.panels), title, f"{size}. Bands are 95% intervals."
     )
-    tables, scales = [], {}
+    tables = []
+    scales: dict[str, Any] = {}  # panels of the same quantity share an axis
     for number, (axes, panel) in enumerate(zip(all_axes, study.panels, strict=True), 1):
         curves = panel.curves(results)
         axes.set(title=panel.title, yscale="log" if panel.log_y else "linear")

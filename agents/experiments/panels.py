@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from agents.experiments.plots import Curve, curves_of
 from agents.experiments.result import Result
@@ -11,7 +12,7 @@ from agents.experiments.result import Result
 
 @dataclass(frozen=True)
 class Panel:
-    """A column of `Result.curves` against the step, for the agents whose names begin with `only`."""
+    """A column of `Result.curves` against the step, for agents whose names begin with `only`."""
 
     column: str = "regret"
     y_label: str = "regret per step"
@@ -61,8 +62,5 @@ class Totals(Panel):
 
     def curves(self, results: Sequence[Result]) -> dict[str, Curve]:
         values = np.array([result.settings["problem"][1][self.column] for result in results])
-        summaries = [result.summary() for result in results]
-        return {
-            name: (values, *np.array([s.loc[name, ["regret", "regret_se"]] for s in summaries]).T)  # type: ignore[misc]
-            for name in summaries[0].index
-        }
+        summary = pd.concat([result.summary() for result in results]).reset_index()
+        return curves_of(summary.assign(step=values.repeat(len(summary) // len(values))), "regret")

@@ -162,7 +162,7 @@ class BatchPlayer(Player):
 
 
 def player_for(arena: Arena, entry: Any, seeds: Array) -> Player:
-    """The batched player, where that would give the same results as building an agent for each run."""
+    """The batched player, if it gives the same results as building an agent for each run."""
     factory, n = entry if isinstance(entry, Concurrent) else (entry, 1)
     checks.whole("the number of concurrent agents", n, 1, 10**5)
     factory = baselines.as_factory(factory)

@@ -58,7 +58,7 @@ class Result:
         )
 
     def summary(self) -> pd.DataFrame:
-        """The mean cumulative regret; and the regret per step over the last tenth of the horizon."""
+        """The mean cumulative regret, and the regret per step over the last tenth of the steps."""
         last = max(self.horizon // 10, 1)
         rows = [
             {
@@ -126,7 +126,7 @@ class Result:
         return pd.concat(frames, names=["agent", "step"])
 
     def timing(self) -> pd.DataFrame:
-        """Wall time on one core, for the agent and the env together. This does vary between reruns."""
+        """Wall time on one core, for agent and env together. Unlike the rest, it varies."""
         seconds = _frame(
             {"seconds": {name: tally.seconds for name, tally in self._tallies.items()}}
         )

@@ -1,6 +1,6 @@
 """The tutorial's figures, as data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +23,7 @@ class Study:
     runs: int
     quick_runs: int
     panels: tuple[Panel, ...] = (Panel(),)
-    measures: dict[str, Callable[[Moment], Array]] = field(default_factory=dict)
+    measures: Mapping[str, Callable[[Moment], Array]] = field(default_factory=dict)
 
 
 def _time_over_optimal(moment: Moment) -> Array:

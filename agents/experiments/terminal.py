@@ -1,7 +1,7 @@
 """Printing. Everything goes out as plain text, so a user's names are never read as markup."""
 
 from collections.abc import Iterable, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 from rich import box
@@ -30,7 +30,7 @@ def show(title: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> 
     Console().print(table)
 
 
-def number(value: Real | float) -> str:
+def number(value: Any) -> str:
     if isinstance(value, Integral):
         return f"{value:,}"
     return (

@@ -54,7 +54,7 @@ class Posterior:
         return None
 
     def marginals(self, runs: Array, features: Array | None = None) -> Marginals | None:
-        """Of each parameter or, given `features`, of each arm's score; if the belief is Gaussian."""
+        """If the belief is Gaussian: of each parameter or, given `features`, each arm's score."""
         return None
 
     @property

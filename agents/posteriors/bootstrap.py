@@ -30,7 +30,7 @@ class Bootstrap(NewtonMethod):
 
 
 class BootstrapPosterior(HistoryPosterior):
-    """`step_terms` and `step_values` list each step's observations, which are resampled together."""
+    """`step_terms` and `step_values` list each step's observations, to resample together."""
 
     def __init__(self, regression: Regression, rng: Streams, method: Bootstrap) -> None:
         super().__init__(regression, rng, method)

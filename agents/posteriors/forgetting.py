@@ -88,7 +88,8 @@ class Windowed(Forgetful):
         if slot >= self.kept.units.shape[1]:
             slots = min(2 * slot + 1, self._window)
             shaped = (
-                old.reshape(len(new), -1, new.shape[1]) for old, new in zip(self.kept, evidence)
+                old.reshape(len(new), -1, new.shape[1])
+                for old, new in zip(self.kept, evidence, strict=True)
             )
             self.kept = Evidence(*(grown(part, slots) for part in shaped))
         for ring, part in zip(self.kept, evidence, strict=True):

@@ -107,7 +107,7 @@ def _find(terms: Terms, table: Array, run: int, block: int, term: int) -> int:
     key = draws.scramble(np.uint64(block + 1))
     for k in range(length[term]):
         key = draws.scramble(key + index[term, k] + np.float64(feature[term, k]).view(np.uint64))
-    slot = np.int64((key >> np.uint64(32)) * np.uint64(table.shape[1]) >> np.uint64(32))
+    slot = int(np.int64((key >> np.uint64(32)) * np.uint64(table.shape[1]) >> np.uint64(32)))
     while table[run, slot, 0] != END:
         other = table[run, slot, 0]
         same = table[run, slot, 1] == block and length[other] == length[term]

@@ -20,6 +20,8 @@ from ts_gym.compiled import Array, kernel
 from ts_gym.models import Evidence, Model
 from ts_gym.streams import Streams
 
+_LONGEST_STEP = 3.0  # in logits
+
 
 class OnlineNewton(Method):
     """A Gaussian that takes one Newton step on each observation, and then discards it."""
@@ -116,16 +118,37 @@ def _newton_step(
     work: Array,
 ) -> None:
     """H += the observation's curvature at φ, and then φ += H⁻¹ · its gradient."""
-    eta, step = offset, work[0]
+    eta, variance, direction = offset, 0.0, work[0]
     for i in range(len(x)):
         eta += x[i] * phi[i]
+        direction[i] = x[i]
+    solve_transposed(factor, direction)
+    for i in range(len(x)):
+        variance += direction[i] ** 2  # of η, before this observation
+    solve(factor, direction)
     _, slope, curvature = log_likelihood(likelihood, eta, weight, weight * value)
+    length = slope / (1 + variance * curvature)
+    if likelihood == BERNOULLI and abs(length * variance) > _LONGEST_STEP:
+        length, curvature = _step_to_the_mode(eta, variance, weight, value)
     for i in range(len(x)):
-        step[i] = math.sqrt(curvature) * x[i]
+        phi[i] += length * direction[i]
+        direction[i] = math.sqrt(curvature) * x[i]
     rotate_in(factor, work)
-    for i in range(len(x)):
-        step[i] = slope * x[i]
-    solve_transposed(factor, step)
-    solve(factor, step)
-    for i in range(len(x)):
-        phi[i] += step[i]
+
+
+@kernel
+def _step_to_the_mode(
+    eta: float, variance: float, weight: float, value: float
+) -> tuple[float, float]:
+    """The step's length and the curvature at its end, by bisection.
+
+    Where a click was thought impossible its curvature is nearly 0, and one Newton step would fly so
+    far past the mode that the model never recovered.
+    """
+    sign = 2 * value - 1
+    low, high = eta, sign * max(sign * eta, math.log(variance * weight) + 1) + sign
+    while abs(high - low) > 1e-3 + 1e-12 * abs(low):
+        middle = (low + high) / 2
+        slope = log_likelihood(BERNOULLI, middle, weight, weight * value)[1]
+        low, high = (middle, high) if abs(middle - eta) < abs(variance * slope) else (low, middle)
+    return (high - eta) / variance, log_likelihood(BERNOULLI, high, weight, weight * value)[2]

@@ -142,7 +142,7 @@ def _walk(
     phi: Array,
     work: Array,
 ) -> float:
-    """Make `moves` of `steps` each from `u`, and leave the last φ in `phi`. Returns the acceptance."""
+    """Make `moves` of `steps` each from `u`, ending at `phi`. Returns the acceptance rate."""
     gradient, noise, new_u, new_gradient, new_phi = work[0], work[1], work[2], work[3], work[4]
     value = _evaluate(density, fit, run, block, u, phi, gradient, work[5:])
     for _ in range(500):

@@ -16,7 +16,7 @@ from ts_gym.streams import Streams
 
 
 class Training(NamedTuple):
-    """The loss is `loss_scale` × [mean (y + w − g)² / σ² + ‖ν − ν⁰‖² / (t × the prior variance)]."""
+    """The loss is `loss_scale` × [mean (y + w − g)² / σ² + ‖ν − ν⁰‖² / (t × prior variance)]."""
 
     learning_rate: float
     sgd_steps: int
@@ -103,7 +103,7 @@ def _forward(hidden: Array, prior: Array, output: Array, leak: float) -> float:
     for h in range(len(hidden)):
         hidden[h] += prior[h]
         total += output[h] * max(hidden[h], np.float32(leak) * hidden[h])
-    return total
+    return float(total)
 
 
 @allocating_kernel

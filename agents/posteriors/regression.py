@@ -187,9 +187,13 @@ def _decorrelate(
 
 
 class _Times(Regression):
-    """θ = φ ** power > 0. At a power of 1 the posterior is log-concave. A draw below 0 is clipped."""
+    """θ = φ ** power. At a power of 1 the posterior is log-concave.
 
-    prior = GAMMA
+    A method that keeps the gamma prior has its rare negative draws clipped. One that swaps it for a
+    Gaussian may rightly explain a path's total with a negative term, so clipping would bias it.
+    """
+
+    prior, floor = GAMMA, -np.inf
 
     def __init__(self, model: models.GammaLogisticModel) -> None:
         super().__init__(model)
@@ -211,13 +215,13 @@ class _Times(Regression):
         return self.model.sample(rng)[:, None]
 
     def theta(self, phi: Array) -> Array:
-        return np.maximum(super().theta(phi), 0) ** self.power
+        return np.maximum(super().theta(phi), self.floor) ** self.power
 
     def with_interior_mode(self, for_chain: bool) -> Regression:
         # In many dimensions some θ is always near 0, and stalls a chain; the cube root of a gamma
         # is nearly Gaussian, and cures that. In few it only bends the likelihood's straight ridges.
         least = 3 if for_chain and self.shape[1] > 12 else 1
-        shape = self.a.min()
+        shape, self.floor = self.a.min(), 0.0
         self.power = least if least * shape >= 1.5 else max(least, math.ceil(2 / shape))
         return self
 

@@ -18,7 +18,7 @@ _GRID_STEP, _GRID_POINTS = 1 / 64, 40 * 64  # of ln horizon
 
 @cache
 def _standard_indices() -> Array:
-    """For N(0, 1), λ = (horizon − 1) · (φ(λ) − λ(1 − Φ(λ))). That is solved here for the horizon."""
+    """For N(0, 1), λ = (horizon − 1) · (φ(λ) − λ(1 − Φ(λ))). Here that gives the horizon."""
     from scipy.special import ndtr
 
     index = np.linspace(0, 9, 20_001)
@@ -42,7 +42,7 @@ def _interpolate(table: Array, values: Array) -> None:
 
 
 class BetaIndices:
-    """Solves for each (α, β, level), and remembers: a step changes few arms, and runs share them."""
+    """Solves for each (α, β, level), and remembers: a step changes few, and runs share them."""
 
     def __init__(self, kind: int, n_arms: int) -> None:
         self._kind = kind
@@ -103,7 +103,7 @@ def _solve(kind: int, a: float, b: float, level: float, z: float) -> float:
             )
         low, high = (x, high) if error > 0 else (low, x)
         step = error / slope
-        if abs(error) < 0.03 and low <= x + step <= high:
+        if abs(error) < 0.03 and abs(step) < 0.02 * std and low <= x + step <= high:
             return x + step
         if high - low < 1e-14:
             break
@@ -113,7 +113,7 @@ def _solve(kind: int, a: float, b: float, level: float, z: float) -> float:
 
 @kernel
 def _upper_tail(a: float, b: float, x: float, kernel_value: float) -> float:
-    """P(R > x), given xᵃ(1 − x)ᵇ / B(a, b). SciPy's function cannot be called from a cached kernel."""
+    """P(R > x), given xᵃ(1 − x)ᵇ / B(a, b). A cached kernel cannot call SciPy's own."""
     if x < (a + 1) / (a + b + 2):
         return 1 - kernel_value * _fraction(a, b, x) / a
     return kernel_value * _fraction(b, a, 1 - x) / b

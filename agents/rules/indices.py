@@ -94,8 +94,8 @@ def _in_jumps(steps: float) -> float:
 class BayesUCB(IndexAgent):
     """Act on an upper quantile of each belief (Kaufmann, Cappé and Garivier, 2012).
 
-    By default that is 1 − 1/(t + 1) at step t, with t divided among an arm's weights in a contextual
-    problem, and the optimism shared along a path. A given `quantile` is used as it is.
+    By default that is 1 − 1/(t + 1) at step t, with t divided among an arm's weights in a
+    contextual problem, and the optimism shared along a path. A given `quantile` is used as it is.
     """
 
     kind = QUANTILE

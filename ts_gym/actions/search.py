@@ -59,7 +59,8 @@ def _search_acyclic(
     for row in range(len(values)):
         distance[:] = np.inf
         distance[source] = 0.0
-        # Which arc wins is left until later: a branch on random costs is mispredicted half the time.
+        # Which arc wins is left until later: a branch on random costs is mispredicted half the
+        # time.
         for arc in range(len(arcs)):
             tail, head, edge = arcs[arc, 0], arcs[arc, 1], arcs[arc, 2]
             reached[arc] = distance[tail] + (scale * values[row, edge] + shift)

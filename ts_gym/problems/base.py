@@ -128,7 +128,9 @@ class Problem(Immutable):
     def optimal_reward(self, theta: Array, context: Array) -> Array:
         return self.expected_reward(theta, context, self.best(theta, context, None))
 
-    def expected_and_optimal(self, theta: Array, context: Array, choices: Array) -> tuple[Array, Array]:
+    def expected_and_optimal(
+        self, theta: Array, context: Array, choices: Array
+    ) -> tuple[Array, Array]:
         """For a contextual problem, whose best reward changes at every step."""
         return self.expected_reward(theta, context, choices), self.optimal_reward(theta, context)
 

@@ -11,7 +11,7 @@ MAX_DENSE_STAGES = 200  # where the posterior is a matrix over all the edges
 
 
 def bridge(n_stages: int, limit: int = MAX_STAGES) -> tuple[Any, tuple[int, int], tuple[int, int]]:
-    """The graph, source and target: a square grid, crossed by going right or up `n_stages` times."""
+    """The graph, source and target: a square grid, crossed in `n_stages` moves right or up."""
     import networkx as nx
 
     if checks.whole("n_stages", n_stages, 2, limit) % 2:

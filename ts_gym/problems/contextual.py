@@ -35,7 +35,9 @@ class ContextualProblem(Problem):
         _fill_chosen_scores(theta, context, choices, scores)
         return self.link(scores)
 
-    def expected_and_optimal(self, theta: Array, context: Array, choices: Array) -> tuple[Array, Array]:
+    def expected_and_optimal(
+        self, theta: Array, context: Array, choices: Array
+    ) -> tuple[Array, Array]:
         scores = np.empty((2, len(theta)))
         _fill_chosen_and_top_scores(theta, context, choices, scores)
         rewards = self.link(scores)

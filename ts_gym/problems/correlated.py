@@ -14,7 +14,8 @@ from ts_gym.streams import Streams
 class CorrelatedBridge(TimedPathProblem):
     """The binomial bridge, but each time is θ times three factors with a third of the noise each.
 
-    One is the edge's own, one is shared by the whole step, and one by the edge's half of the bridge.
+    One is the edge's own, one is shared by the whole step, and one by the edge's half of the
+    bridge.
     """
 
     model: CorrelatedLogNormalModel

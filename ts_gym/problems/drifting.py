@@ -58,7 +58,7 @@ def _drift(
 
 
 class DriftingBandit(BernoulliArms):
-    """θ is redrawn at every step, from Beta counts that decay toward `prior` at the rate `drift`."""
+    """θ is redrawn each step, from Beta counts that decay toward `prior` at the rate `drift`."""
 
     simulator = _DriftingSimulator
 

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 class PathProblem(Problem):
     """The best action is the path with the least total θ.
 
-    `graph` is a frozen networkx graph, and `edges` lists its edges in the order of θ and of actions.
+    `graph` is a frozen networkx graph, and `edges` lists its edges in the order of θ and of
+    actions.
     """
 
     actions: Paths

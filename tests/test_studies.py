@@ -1,0 +1,41 @@
+import dataclasses
+
+import gymnasium as gym
+import pandas as pd
+import pytest
+
+from agents.experiments import compare, figures
+from agents.experiments.studies import STUDIES
+
+
+@pytest.mark.parametrize("figure", STUDIES)
+def test_each_figure_leaves_a_picture_and_its_numbers(figure, tmp_path, monkeypatch):
+    study = STUDIES[figure]
+    brief = [(arguments, 12) for arguments, _ in study.cases[:2]]
+    monkeypatch.setitem(STUDIES, figure, dataclasses.replace(study, cases=brief))
+    picture = figures.reproduce(figure, tmp_path, runs=4, jobs=1)
+    table = pd.read_csv(tmp_path / f"figure-{figure}.csv")
+    assert picture.read_bytes().startswith(b"\x89PNG")
+    assert table.panel.nunique() == len(study.panels)
+    assert table[["x", "mean", "se"]].notna().all(axis=None)
+
+
+def test_names_of_figures():
+    assert figures.matching("5.2") == ["5.2a", "5.2b"]
+    assert len(figures.matching("all")) == 17
+
+
+def test_travel_time_over_optimal():
+    study = STUDIES["4.1"]
+    result = compare(study.env, {"TS": "ts"}, runs=1, horizon=30, measures=study.measures)
+    env = gym.make(study.env, instance_seed=int(result.run_seeds[0]))
+    env.reset()
+    best = -env.step(env.action_space.sample())[4]["optimal_reward"]
+    expected = (30 * best + result.summary().regret["TS"]) / (30 * best)
+    assert result.curves().time_over_optimal.iloc[-1] == pytest.approx(expected)
+
+
+def test_an_ensemble_beats_epsilon_greedy_on_the_neural_bandit():
+    agents = {"ensemble": "ts", "fixed": "egreedy:epsilon=0.1", "annealed": "egreedy:anneal=30"}
+    summary = compare("NeuralBandit-v0", agents, runs=16, jobs=1).summary()
+    assert summary.regret.idxmin() == summary.final_regret_per_step.idxmin() == "ensemble"
