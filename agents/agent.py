@@ -128,7 +128,7 @@ class Agent:
         """Learn from one step or a batch, however late. Bad input raises and changes nothing."""
         feedback = self._feedback.read(obs, action, reward, info, next_obs, terminated)
         if feedback is not None and len(feedback[0]) == 1:
-            self.observe(*feedback, self.rng)
+            self.observe(feedback[0], feedback[1], feedback[2], self.rng)
         elif feedback is not None:
             self.observe_batch(*feedback)
 

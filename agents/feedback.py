@@ -41,8 +41,9 @@ class FeedbackReader:
             return self._checked(context, self.actions.to_choice(action), outcome)
         problem = self.problem
         choices = problem.actions.to_choice(info.get("action", action))
-        context = self._raw_contexts(info, obs, 1)
-        return self._checked(context, choices, self._outcome(choices, info, 1))
+        outcome = self._outcome(choices, info, 1)
+        problem.check_outcome(choices, outcome)
+        return self._raw_contexts(info, obs, 1), choices, outcome
 
     def _batch(
         self, obs: Any, actions: Any, reward: Any, info: Any, next_obs: Any, terminated: Any

@@ -1,7 +1,7 @@
 """From what callers pass to `predict` to the arrays that rules work on."""
 
+import math
 from collections.abc import Mapping
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class Observer:
         if isinstance(expected, spaces.Discrete):
             fits, self.states = isinstance(space, spaces.Discrete) and space.n == expected.n, space
         else:
-            fits = prod(self.shape) == problem.n_features
+            fits = math.prod(self.shape) == problem.n_features
         if problem.contextual and not fits:
             raise ValueError(
                 f"the env's observation space is {space}, but {type(problem).__name__} needs "
@@ -43,6 +43,8 @@ class Observer:
         if type(observation) is np.ndarray and observation.shape == self.shape:
             if not problem.contextual:
                 return self._no_context, True
+            if self.normaliser is None:
+                return self.contexts(observation, "observation")
         elif isinstance(observation, tuple) and observation and isinstance(observation[-1], dict):
             raise ValueError("observation is the pair that reset() returns: pass its first part")
         elif problem.columns is not None and _has_named_columns(observation):
@@ -80,6 +82,8 @@ class Observer:
         return self._checked(array.reshape(rows, size), "info['context']")
 
     def _checked(self, contexts: Array, name: str) -> Array:
+        if contexts.size < 32 and self.states is None and math.isfinite(sum(contexts.ravel().tolist())):
+            return contexts  # for a few numbers, Python is quicker than a call to a kernel
         allowed, row = "finite numbers", _first_unbounded_row(contexts)
         if row < 0 and self.states is not None:
             wrong = (contexts < 0) | (contexts >= self.states.n) | (contexts % 1 != 0)

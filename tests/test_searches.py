@@ -57,9 +57,9 @@ def test_the_best_list_beats_every_other(n_items, n_slots):
     problem = CascadingBandit(n_items, n_slots)
     for theta in np.random.default_rng(0).random((20, n_items)):
         lists = combinations(range(n_items), n_slots)
-        expected = max(lists, key=lambda items: 1 - np.prod(1 - theta[list(items)]))  # noqa: B023
+        expected = max(lists, key=lambda items: 1 - np.prod(1 - theta[list(items)]))
         found = problem.best(theta[None], NO_CONTEXT, None)[0].tolist()
-        assert found == sorted(expected, key=lambda item: -theta[item])  # noqa: B023
+        assert found == sorted(expected, key=lambda item: -theta[item])
         assert problem.decode(problem.encode(found)) == found
 
 

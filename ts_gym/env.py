@@ -47,25 +47,26 @@ class BanditEnv(Host, gym.Env[Any, Any]):
         if not self._running:
             raise step_before_reset()
         problem, simulator = self.problem, self.simulator
-        step = self.last_step = simulator.step(problem.actions.to_choice(action))
-        context, choices, outcome, expected, optimal = step
+        actions = problem.actions
+        self.last_step = simulator.step(actions.to_choice(action))
+        context, choices, outcome, expected, optimal = self.last_step
         mean, best = expected.item(), optimal.item()
         info = {
-            "context": context[0].copy(),
-            "action": problem.actions.to_action(choices),
+            "context": context[0] if problem.contextual else context[0].copy(),
+            "action": actions.to_action(choices),
             "regret": best - mean if best > mean else 0.0,  # a tie can round either way
             "expected_reward": mean,
             "optimal_reward": best,
         }
         if problem.itemised:
-            full, observed = spread(choices, outcome, problem.actions.n_units)
+            full, observed = spread(choices, outcome, actions.n_units)
             info["outcome"], info["observed"] = full[0], observed[0]
+            reward = problem.reward(choices, outcome).item()
         else:
-            info["outcome"] = outcome[0].copy()
+            info["outcome"], reward = outcome[0], outcome.item(0)
         self._elapsed += 1
         terminated, truncated = simulator.terminated, simulator.truncated
         self._running = not (terminated or truncated)
-        reward = problem.reward(choices, outcome).item()
         return problem.observation(simulator.context)[0], reward, terminated, truncated, info
 
     def render(self) -> Any:

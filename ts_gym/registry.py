@@ -16,6 +16,9 @@ def register(env_id: str, problem: type[Problem], max_episode_steps: int | None)
         entry_point=_ENTRY_POINT,
         vector_entry_point="ts_gym.vector:BanditVectorEnv",
         max_episode_steps=max_episode_steps,
+        # The env checks its input and its order of calls itself, with clearer errors.
+        order_enforce=False,
+        disable_env_checker=True,
         # A name keeps the spec serialisable as JSON.
         kwargs={"problem": problem.__name__ if built_in else problem},
     )

@@ -143,6 +143,7 @@ class Problem(Immutable):
         raise NotImplementedError
 
     def reward(self, choices: Array, outcome: Array) -> Array:
+        """An itemised problem says here what its outcome is worth."""
         return outcome[:, 0]
 
     def outcome_chances(self, theta: Array, choices: Array, expected: Array) -> Array | None:

@@ -1,0 +1,130 @@
+"""Every env and agent through every interface, at the default size and at ten times it."""
+
+import time
+from functools import partial
+
+import gymnasium as gym
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+import ts_gym
+from agents.experiments import compare
+from agents.experiments.specs import AGENTS, parse_agent
+from agents.posteriors.methods import supported
+from benchmarks import timing
+
+_BRIEF = {"seconds": 0.04, "repeats": 1}
+
+
+def _wide_table():
+    features = np.random.default_rng(0).normal(size=(6000, 50))
+    return pd.DataFrame(features).assign(kind=features[:, :3].argmax(axis=1))
+
+
+TENFOLD = {
+    "BernoulliBandit-v0": {"n_arms": 30},
+    "DriftingBandit-v0": {"n_arms": 30},
+    **{f"{kind}Bridge-v0": {"n_stages": 66} for kind in ("Binomial", "Correlated", "Binary")},
+    "ShortestPath-v0": {"graph": nx.grid_2d_graph(21, 21), "source": (0, 0), "target": (20, 20)},
+    "ArticleRecommendation-v0": {"n_features": 70},
+    "LinearBandit-v0": {"n_features": 50},
+    "TableBandit-v0": {"data": _wide_table(), "label": "kind"},
+    "ProductAssortment-v0": {"n_products": 19},  # ten times the parameters
+    "CascadingBandit-v0": {"n_items": 500, "n_slots": 100},
+    "NeuralBandit-v0": {"n_actions": 1000},
+    "RevealingAction-v0": {"k": 200},
+    "DeepChain-v0": {"length": 100},
+}
+
+
+def vector_tables():
+    rows = []
+    for env_id in ts_gym.env_ids():
+        native, sync = (timing.env_step(gym.make_vec(env_id, 256, mode)) for mode in (None, "sync"))
+        rows.append(
+            {"env": env_id, "native µs": native, "`SyncVectorEnv` µs": sync, "ratio": sync / native}
+        )
+    yield "vector", rows
+
+
+def _agents(env):
+    """Each posterior under Thompson sampling, and then each other rule that the env admits."""
+    yield from (f"ts:posterior={name}" for name in supported(env.unwrapped.problem))
+    for name, cls in AGENTS.items():
+        try:
+            cls(env)
+        except ValueError:
+            continue
+        if name != "ts":
+            yield name
+
+
+def _measure(env_id, arguments, agent):
+    """Dear cases get fewer steps and runs, so a cost that grows with the history is understated."""
+    decision = timing.predict_and_update(env_id, agent, seconds=0.1, repeats=1, **arguments)
+    steps = int(np.clip(50_000 / decision, 2, 500))
+    runs = int(np.clip(2000 / decision, 1, 256))
+    learner = parse_agent(agent)[1](gym.make(env_id, **arguments), seed=0).learn(1)
+    began = time.process_time()
+    learner.learn(steps)
+    learning = 1e6 * (time.process_time() - began) / steps
+    del learner
+
+    def study():
+        return compare(
+            env_id, {"it": agent}, env_kwargs=arguments, runs=runs, horizon=steps, jobs=1
+        )
+
+    batched = study().timing().microseconds_per_step.item()
+    return {
+        "`predict` + `update`": decision,
+        "`learn`": learning,
+        "`compare`": batched,
+        "runs × steps": f"{runs} × {steps}",
+        "peak MB": timing.peak_megabytes(study),
+    }
+
+
+def tables():
+    everything, defaults = [], []
+    for env_id in ts_gym.env_ids():
+        for size, arguments in ("1×", {}), ("10×", TENFOLD[env_id]):
+            env = gym.make(env_id, **arguments)
+            rows = [
+                {"env": env_id, "size": size, "agent": agent, **_measure(env_id, arguments, agent)}
+                for agent in _agents(env)
+            ]
+            steps = {
+                "`env.step`": timing.env_step(env, **_BRIEF),
+                "vector `step`": timing.env_step(gym.make_vec(env_id, 256, **arguments), **_BRIEF),
+            }
+            defaults.append(
+                {"env": env_id, "size": size, **steps}
+                | {key: value for key, value in rows[0].items() if key != "agent"}
+            )
+            everything += rows
+    yield "every agent", everything
+    yield "every env", defaults
+    yield (
+        "longer and wider",
+        [
+            _stretched(env_id)
+            for env_id in ("BernoulliBandit-v0", "BinomialBridge-v0", "ArticleRecommendation-v0")
+        ],
+    )
+
+
+def _stretched(env_id):
+    row, horizon = {"env": env_id}, gym.spec(env_id).max_episode_steps
+    for name, runs, steps in (
+        ("200 runs", 200, horizon),
+        ("10× runs", 2000, horizon),
+        ("10× steps", 200, 10 * horizon),
+    ):
+        cost = timing.through_compare(env_id, "ts", runs, steps)
+        peak = timing.peak_megabytes(
+            lambda: compare(env_id, {"it": "ts"}, runs=runs, horizon=steps, jobs=1)
+        )
+        row[name] = f"{cost:.2g} µs, {peak:.2g} MB"
+    return row

@@ -1,0 +1,91 @@
+"""Whole processes: start-up, the command line, two cores, and peak memory. Needs Linux."""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+
+from benchmarks.targets import beside
+
+CLI = [sys.executable, "-m", "agents.experiments"]
+README_RUN = "run BinomialBridge-v0 --agent ts --agent greedy --runs 1000 --out results"
+
+
+def process(command, expect=0, memory_cap=None, **variables):
+    """Its wall time in seconds, and its peak resident memory in MB."""
+
+    def cap():
+        if memory_cap:
+            resource.setrlimit(resource.RLIMIT_AS, (memory_cap, memory_cap))
+
+    with tempfile.TemporaryDirectory() as folder:
+        began, quiet = (
+            time.perf_counter(),
+            {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL},
+        )
+        child = subprocess.Popen(
+            command, cwd=folder, env=os.environ | variables, preexec_fn=cap, **quiet
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+    if os.waitstatus_to_exitcode(status) != expect:
+        raise RuntimeError(f"{command} ended with status {status}")
+    return time.perf_counter() - began, usage.ru_maxrss / 1000
+
+
+def cli(words, **settings):
+    return process([*CLI, *words.split()], **settings)
+
+
+def importing(modules):
+    return min(process([sys.executable, "-c", f"import {modules}"])[0] for _ in range(5))
+
+
+def tables():
+    with tempfile.TemporaryDirectory() as cache:
+        first, again = (cli(README_RUN, NUMBA_CACHE_DIR=cache)[0] for _ in range(2))
+    too_large = [
+        "BinomialBridge-v0 -e n_stages=1000000",
+        "ProductAssortment-v0 -e n_products=64",
+        "BernoulliBandit-v0 -e n_arms=1000000000000",
+    ]
+    large = "run BinomialBridge-v0 --agent ts --runs 60000 --jobs"
+    cli("run CorrelatedBridge-v0 --agent ts --runs 1")
+    measures = [
+        (
+            "`import ts_gym, agents` ÷ `import gymnasium`",
+            importing("ts_gym, agents") / importing("gymnasium"),
+            3,
+        ),
+        ("`ts-gym --help`, s", cli("--help")[0], 1),
+        ("the README's run, compiling, s", first, 20),
+        ("the README's run, compiled, s", again, 6),
+        (
+            "slowest refusal of a huge size under a 2 GB cap, s",
+            max(cli(f"run {case}", expect=2, memory_cap=2 * 10**9)[0] for case in too_large),
+            2,
+        ),
+        (
+            "1,000,000 runs of 3 arms, peak MB",
+            cli("run BernoulliBandit-v0 --agent ts --runs 1000000 --jobs 1")[1],
+            1000,
+        ),
+        (
+            "10,000 runs × 20 steps of the correlated bridge, peak MB",
+            cli("run CorrelatedBridge-v0 --agent ts --runs 10000 --horizon 20 --jobs 1")[1],
+            1000,
+        ),
+        (
+            "time on two cores ÷ on one, 60,000 runs of the bridge",
+            cli(f"{large} 2")[0] / cli(f"{large} 1")[0],
+            1 / 1.7,
+        ),
+    ]
+    yield (
+        "system",
+        [
+            {"measure": name, "value": value, "at most": most, "met": beside(value, most)["met"]}
+            for name, value, most in measures
+        ],
+    )

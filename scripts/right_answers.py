@@ -1,0 +1,29 @@
+"""Compare our regrets with independent simulations at full size, and update docs/correctness.md."""
+
+import sys
+from pathlib import Path
+
+from doc_tables import publish, with_error
+
+from agents.experiments import compare
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from tests.reference_regrets import REFERENCES
+
+if __name__ == "__main__":
+    rows = []
+    for row in REFERENCES:
+        sizes = {"env_kwargs": row.arguments, "runs": row.runs, "horizon": row.horizon, "seed": 1}
+        regret, error = compare(row.env_id, {"it": row.agent}, **sizes).summary().iloc[0, :2]
+        arguments = "".join(f" `{name}={value}`" for name, value in row.arguments.items())
+        rows.append(
+            {
+                "env": row.env_id + arguments,
+                "agent": f"`{row.agent}`",
+                "runs × steps": f"{row.runs:,} × {row.horizon:,}",
+                "ours": with_error(regret, error),
+                "reference": f"{row.regret:,} ± {row.error}",
+                "errors apart": f"{row.deviations(regret, error):+.1f}",
+            }
+        )
+    publish("correctness.md", "right answers", rows)
