@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from agents.drivers import Driver
+from agents.drivers import Driver, layers
 from ts_gym.actions.arms import Arms, LabelledArms
 from ts_gym.actions.base import ActionSet
 from ts_gym.problems import Problem
@@ -53,8 +53,8 @@ def _only_clips(theirs: Any, ours: Any) -> bool:
     return unbounded and isinstance(ours, spaces.Box) and theirs.shape == ours.shape
 
 
-def changed_observations(culprit: str = "a wrapper") -> ValueError:
-    return ValueError(
+def changed_observations(culprit: str) -> str:
+    return (
         f"{culprit} changes the observations, so the agent would act on other features than it "
         "learns from: remove it (SB3's VecNormalize is the one that the agent can undo)"
     )
@@ -62,22 +62,22 @@ def changed_observations(culprit: str = "a wrapper") -> ValueError:
 
 def check_wrappers(problem: Problem, driver: Driver) -> None:
     """Refuse the wrappers that would spoil what is learned."""
-    has_raw_info = bool(driver.statuses())
-    for layer in driver.layers():
-        name = type(layer).__name__
-        running = name == "NormalizeReward" or (
-            name == "NormalizeObservation" and problem.contextual
+    # Gymnasium's normalisers are known by their statistics, which even other processes can report.
+    has_raw_info = driver.has("bandit_status")
+    if not has_raw_info and driver.has("return_rms"):
+        raise ValueError(
+            "NormalizeReward changes its scale over time, and this env's info has no raw rewards "
+            "to learn from: remove it, or use SB3's VecNormalize"
         )
-        if running and not has_raw_info:
-            raise ValueError(
-                f"{name} changes its scale over time, and this env's info has no raw values to "
-                "learn from: remove it, or use SB3's VecNormalize"
-            )
-        if has_raw_info and problem.contextual and _changes_observations(layer):
-            raise changed_observations(name)
+    if problem.contextual and driver.has("obs_rms"):
+        raise ValueError(changed_observations("NormalizeObservation"))
+    if problem.contextual and has_raw_info:
+        for layer in filter(_changes_observations, layers(driver.env)):
+            raise ValueError(changed_observations(type(layer).__name__))
 
 
 def _changes_observations(layer: Any) -> bool:
+    transform: Any
     if isinstance(layer, gym.ObservationWrapper):
         transform = layer.observation
     elif isinstance(layer, gym.vector.VectorObservationWrapper):
@@ -88,9 +88,7 @@ def _changes_observations(layer: Any) -> bool:
     space.seed(0)
     example = space.sample()
     with np.errstate(all="ignore"):
-        return "Normalize" in type(layer).__name__ or not np.array_equal(
-            transform(example), example
-        )
+        return not np.array_equal(transform(example), example)
 
 
 def check_one_instance(driver: Driver) -> None:

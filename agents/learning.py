@@ -9,6 +9,8 @@ import numpy as np
 
 from agents import binding, feedback
 from agents.drivers import Driver, Transition
+from ts_gym.compiled import Array
+from ts_gym.problems.markov import MarkovProblem
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -22,68 +24,92 @@ class Episode(NamedTuple):
 
     observation: Any
     ended: Any  # whether each sub-env's last step ended an episode
-    position: list[list[int]]  # of our envs; any other use of the env since then changes it
+    position: list[list[int]] | None  # the env's at that moment; None while `learn` still runs
+
+
+def current_episode(agent: Agent) -> Episode | None:
+    """The episode that `learn` can carry on with: none, if the env has been used since."""
+    if agent.episode is None or agent.driver is None:
+        return None
+    position = agent.driver.position()
+    if agent.episode.position not in (None, position):
+        return None
+    return agent.episode._replace(position=position)
 
 
 def interact(agent: Agent, driver: Driver, steps: int, after_step: AfterStep | None) -> None:
+    """Act and learn for `steps` steps, which the sub-envs add up to."""
+    if not steps:
+        return
     statuses = driver.statuses()
     resamples = any(status.resample_on_reset for status in statuses)
     compares_contexts = bool(statuses) and agent.problem.contextual
+    has_states = isinstance(agent.problem, MarkovProblem)
     has_masks = driver.has("action_masks")
-    observation, ended, restarted = _resume(agent, driver)
-    masks = None
-    agent.episode = None  # if a step fails, the next call begins a new episode
+    single, has_dummy_steps, n_envs = not driver.batched, driver.has_dummy_steps, driver.n_envs
+    observation, ended, starting = _resume(agent, driver)
 
-    for _ in range(0, steps, driver.n_envs):
-        if not driver.batched and ended:
-            observation = driver.reset(None)
-        if resamples and (restarted or np.any(ended)):
-            agent.start(agent.rng)
-        if has_masks:
-            masks = np.reshape(driver.call("action_masks"), (driver.n_envs, -1))
-        action, _ = agent.predict(observation, None, ended | restarted, False, masks)
-        result = driver.step(action)
-        following, reward, terminated, truncated, info, reached = result
-        if driver.has_dummy_steps and ended.any():
-            info = info | {"episode_start": ended}
-        if compares_contexts:
-            _check_same_context(observation, info, driver)
-        agent.update(
-            observation, action, reward, info,
-            next_obs=reached, terminated=terminated, truncated=truncated,
-        )  # fmt: skip
-        observation, ended, restarted = following, terminated | truncated, False
-        agent.num_timesteps += driver.n_envs
-        if after_step is not None and not after_step(action, result):
-            break
-    if not restarted:
-        agent.episode = Episode(observation, ended, _position(driver))
+    try:
+        for _ in range(0, steps, n_envs):
+            if single and ended:
+                observation = driver.reset(None)
+            if resamples and np.any(starting):
+                agent.start(agent.rng)
+            masks = _masks(driver, ended) if has_masks else None
+            action = agent.predict(observation, None, starting, False, masks)[0]
+            result = following, reward, terminated, truncated, info = driver.step(action)
+            if has_dummy_steps and ended.any():
+                info = info | {"episode_start": ended}  # which makes update() skip those rows
+            if compares_contexts:
+                _check_same_context(observation, info, driver)
+            if has_states:
+                reached = driver.reached(following, info)
+                ending = {"next_obs": reached, "terminated": terminated, "truncated": truncated}
+                agent.update(observation, action, reward, info, **ending)
+            else:
+                agent.update(observation, action, reward, info)
+            observation = following
+            starting = ended = terminated | truncated
+            agent.num_timesteps += n_envs
+            if after_step is not None:
+                agent.episode = Episode(observation, ended, None)  # a callback may save the agent
+                if not after_step(action, Transition(*result)):
+                    break
+    finally:
+        agent.episode = None  # if a step failed, the next call begins a new episode
+    agent.episode = Episode(observation, ended, driver.position())
 
 
-def _position(driver: Driver) -> list[list[int]]:
-    return [status.position for status in driver.statuses()]
-
-
-def _resume(agent: Agent, driver: Driver) -> tuple[Any, Any, bool]:
-    """The observation to act on, the `ended` flags, and whether the env had to be reset."""
-    episode = agent.episode
-    if episode is not None and episode.position == _position(driver):
-        return episode.observation, episode.ended, False
+def _resume(agent: Agent, driver: Driver) -> tuple[Any, Any, Any]:
+    """The observation to act on, and whether each sub-env has just ended and is now starting."""
+    if (episode := current_episode(agent)) is not None:
+        return episode.observation, episode.ended, episode.ended
     seed = None
-    if episode is None and agent.seed is not None:
+    if agent.episode is None and agent.seed is not None:
         # As in SB3, the agent's seed seeds the env; but it must not replay noise already seen.
         later = np.random.SeedSequence([agent.seed, agent.n_updates]).generate_state(1)[0]
         seed = int(later if agent.n_updates else agent.seed)
     return driver.reset(seed), np.zeros(driver.n_envs, bool) if driver.batched else False, True
 
 
+def _masks(driver: Driver, ended: Any) -> Array:
+    masks = np.reshape(driver.call("action_masks"), (driver.n_envs, -1))
+    if driver.has_dummy_steps:  # the action is ignored there, and a final state may allow none
+        masks[ended] = True
+    return masks
+
+
 def _check_same_context(observation: Any, info: Any, driver: Driver) -> None:
-    if driver.batched:
+    """Our envs report the raw context. The agent must have acted on that very one."""
+    if isinstance(info, dict) and "episode_start" not in info:  # no sub-env has been reset
+        context = info["context"]
+    else:
         raw, real = feedback.merged(info, driver.n_envs)
         if not real.any():
             return
         observation, context = observation[real], np.asarray(raw["context"])[real]
-    else:
-        context = info["context"]
     if np.asarray(observation, np.float32).tobytes() != np.asarray(context, np.float32).tobytes():
-        raise binding.changed_observations()
+        raise ValueError(
+            f"{binding.changed_observations('a wrapper')}. Or a callback has used this env: "
+            "give it one of its own"
+        )

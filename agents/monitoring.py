@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from agents.drivers import Transition
-from agents.learning import AfterStep
+from agents.drivers import Driver, Transition
+from agents.learning import AfterStep, Episode, current_episode
 from ts_gym import checks
 from ts_gym.extras import require
 
@@ -26,7 +26,7 @@ class Monitoring:
         self.verbose, self.tensorboard_log = verbose, tensorboard_log
         self._logger: Any = None
         self._is_users_logger = False
-        self._episodes: _EpisodeLog | None = None
+        self._episodes = _EpisodeLog()
 
     @property
     def logger(self) -> Any:
@@ -52,6 +52,13 @@ class Monitoring:
         progress_bar: bool,
     ) -> Iterator[AfterStep | None]:
         """Yields what `learn` must call after each step, if anything."""
+        listed = callback if isinstance(callback, list | tuple) else [callback]
+        callbacks = [one for one in listed if one is not None]
+        for one in callbacks:
+            if isinstance(one, type) or not (hasattr(one, "on_step") or callable(one)):
+                raise checks.refusal("callback", "an SB3 callback, a function, or a list", one)
+        if log_interval is not None:
+            checks.whole("log_interval", log_interval, 1, 10**15)
         if (self.verbose or self.tensorboard_log) and not self._is_users_logger:
             self._logger = require("stable_baselines3.common.utils", "sb3").configure_logger(
                 self.verbose,
@@ -62,19 +69,15 @@ class Monitoring:
         hooks: list[AfterStep] = []
         with ExitStack() as stack:
             if self._logger is not None and log_interval is not None:
-                checks.whole("log_interval", log_interval, 1, 10**15)
-                if self._episodes is None or reset_num_timesteps or agent.episode is None:
-                    self._episodes = _EpisodeLog()
+                if reset_num_timesteps:
+                    self._episodes.forget_finished()
                 hooks.append(stack.enter_context(self._episodes.logging(agent, log_interval)))
             if progress_bar:
                 hooks.append(stack.enter_context(_progress_bar(agent, steps)))
-            callbacks = callback if isinstance(callback, list | tuple) else [callback]
-            for one in callbacks:
-                if one is not None:
-                    hooks.append(stack.enter_context(_calling(one, agent, steps)))
+            hooks += [stack.enter_context(_calling(one, agent, steps)) for one in callbacks]
 
             def after_step(action: Any, result: Transition) -> bool:
-                return all([hook(action, result) for hook in hooks])  # noqa: C419 (each must run)
+                return all([hook(action, result) for hook in hooks])  # noqa: C419 (all must run)
 
             yield after_step if hooks else None
 
@@ -84,9 +87,7 @@ def _calling(callback: Any, agent: Agent, steps: int) -> Iterator[AfterStep]:
     """An SB3 callback, or a function of (locals, globals) that returns False to stop."""
     driver, is_sb3 = agent.driver, hasattr(callback, "on_step")
     assert driver is not None
-    if not is_sb3 and not callable(callback):
-        raise checks.refusal("callback", "an SB3 callback, a function, or a list of them", callback)
-    variables = {"self": agent, "total_timesteps": agent.num_timesteps + steps}
+    variables: dict[str, Any] = {"self": agent, "total_timesteps": agent.num_timesteps + steps}
 
     def after_step(action: Any, result: Transition) -> bool:
         variables.update(
@@ -132,19 +133,32 @@ class _EpisodeLog:
     def __init__(self) -> None:
         self.finished: deque[tuple[float, int]] = deque(maxlen=100)
         self.count = 0
-        self.returns: Any = 0.0
-        self.lengths: Any = 0
-        self.dummy: Any = False
+        self.left_off: Episode | None = None  # where the last step that was logged led
+
+    def forget_finished(self) -> None:
+        self.finished.clear()
+        self.count = 0
+
+    def _pick_up(self, agent: Agent, driver: Driver) -> None:
+        """A return of NaN marks an episode whose start was not logged, and which is left out."""
+        episode = current_episode(agent)
+        if episode is not None and agent.episode is self.left_off:
+            return
+        ended = np.atleast_1d(episode.ended) if episode else np.zeros(driver.n_envs, bool)
+        self.returns = np.where(ended | (episode is None), 0.0, np.nan)
+        self.lengths = np.zeros(driver.n_envs, int)
+        self.is_dummy = ended & driver.has_dummy_steps
 
     @contextmanager
     def logging(self, agent: Agent, interval: int) -> Iterator[AfterStep]:
-        began, first = time.perf_counter(), agent.num_timesteps
+        driver, began, first = agent.driver, time.perf_counter(), agent.num_timesteps
+        assert driver is not None
+        self._pick_up(agent, driver)
         last_written = first
-        has_dummy_steps = agent.driver is not None and agent.driver.has_dummy_steps
 
         def write() -> None:
             nonlocal last_written
-            logger, elapsed = agent.logger, time.perf_counter() - began
+            logger, elapsed = agent.logger, max(time.perf_counter() - began, 1e-9)
             if self.finished:
                 mean_return, mean_length = np.mean(self.finished, axis=0)
                 logger.record("rollout/ep_rew_mean", mean_return)
@@ -155,18 +169,20 @@ class _EpisodeLog:
             logger.dump(last_written := agent.num_timesteps)
 
         def after_step(action: Any, result: Transition) -> bool:
-            ended = np.atleast_1d(result.terminated | result.truncated)
-            self.returns = self.returns + np.atleast_1d(result.reward).astype(float)
-            self.lengths = self.lengths + np.where(self.dummy, 0, np.ones(len(ended), int))
-            self.dummy = ended & has_dummy_steps
-            for row in np.flatnonzero(ended):
-                self.finished.append((self.returns[row], self.lengths[row]))
+            ended, before = np.atleast_1d(result.terminated | result.truncated), self.count
+            self.returns += result.reward
+            self.lengths += ~self.is_dummy
+            self.is_dummy = ended & driver.has_dummy_steps
+            for row in ended.nonzero()[0]:
+                if not np.isnan(self.returns[row]):
+                    self.finished.append((self.returns[row], self.lengths[row]))
                 self.returns[row] = self.lengths[row] = 0
                 self.count += 1
-                if self.count % interval == 0:
-                    write()
+            if self.count // interval > before // interval:
+                write()
             return True
 
         yield after_step
+        self.left_off = agent.episode
         if last_written != agent.num_timesteps:
             write()

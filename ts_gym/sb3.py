@@ -6,10 +6,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from ts_gym import vector_info
+from ts_gym import checks, vector_info
 from ts_gym.compiled import Array
 from ts_gym.extras import require
-from ts_gym.vector import BanditVectorEnv
 
 require("stable_baselines3", "sb3")
 from stable_baselines3.common.vec_env import VecEnv  # noqa: E402
@@ -18,24 +17,31 @@ from stable_baselines3.common.vec_env import VecEnv  # noqa: E402
 class SB3VecEnv(VecEnv):
     """Adapts the result of `gym.make_vec`, in either autoreset mode.
 
-    SB3 has no dummy steps, so under next-step autoreset the adapter resets finished sub-envs itself.
+    SB3 has no dummy steps, so under next-step autoreset the adapter resets finished sub-envs.
     """
 
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
+        if not isinstance(env, VectorEnv):
+            raise checks.refusal("env", "a vector env, such as gym.make_vec returns", env)
         self.vector_env = env
+        self._resets_itself = vector_info.autoreset_mode(env) is AutoresetMode.SAME_STEP
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
 
     def reset(self) -> Array:
         seeds: Any = None if self._seeds[0] is None else list(self._seeds)
-        options = self._options[0] or None
-        if options and all("instance_seed" in own for own in self._options):
-            instances = [own["instance_seed"] for own in self._options]
-            options = options | {"instance_seed": instances} if len(set(instances)) > 1 else options
-        observations, info = self.vector_env.reset(seed=seeds, options=options)
+        observations, info = self.vector_env.reset(seed=seeds, options=self._merged_options())
         self.reset_infos = vector_info.split(info, self.num_envs)
         self._reset_seeds()
         self._reset_options()
         return observations
+
+    def _merged_options(self) -> dict[str, Any] | None:
+        """SB3 has options for each sub-env. A native vector env takes a list where they differ."""
+        first = self._options[0]
+        if all(own == first for own in self._options):
+            return first or None
+        keys = {key for own in self._options for key in own}
+        return {key: [own.get(key) for own in self._options] for key in keys}
 
     def step_async(self, actions: Array) -> None:
         self._actions = actions
@@ -45,12 +51,21 @@ class SB3VecEnv(VecEnv):
         infos, dones = vector_info.split(info, self.num_envs), terminated | truncated
         for own, cut_short in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             own["TimeLimit.truncated"] = cut_short
-        if dones.any() and self.vector_env.metadata["autoreset_mode"] != AutoresetMode.SAME_STEP:
+        if not self._resets_itself and dones.any():
             for row in np.flatnonzero(dones):
                 infos[row]["terminal_observation"] = observations[row].copy()
-            options = None if dones.all() else {"reset_mask": dones}
-            observations, _ = self.vector_env.reset(options=options)
+            observations = self._reset_only(dones)
         return observations, rewards.astype(np.float32), dones, infos
+
+    def _reset_only(self, dones: Array) -> Array:
+        if dones.all():
+            return self.vector_env.reset()[0]
+        if not vector_info.has_sub_envs(self.vector_env):
+            raise ValueError(
+                f"{self.vector_env} cannot reset only some of its sub-envs: "
+                'make it with vectorization_mode="sync"'
+            )
+        return self.vector_env.reset(options={"reset_mask": dones})[0]
 
     def close(self) -> None:
         self.vector_env.close()
@@ -58,25 +73,31 @@ class SB3VecEnv(VecEnv):
     def get_images(self) -> Any:
         return self.vector_env.render()
 
+    def has_attr(self, attr_name: str) -> bool:
+        return vector_info.has_attribute(self.vector_env, attr_name)
+
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        env: Any = self.vector_env.unwrapped
-        if isinstance(env, BanditVectorEnv):
-            return [getattr(env, attr_name) for _ in self._get_indices(indices)]
-        values = env.get_attr(attr_name)
-        return [values[row] for row in self._get_indices(indices)]
+        return self._selected(vector_info.attribute(self.vector_env, attr_name), indices)
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        if len(list(self._get_indices(indices))) < self.num_envs:
-            raise ValueError("the sub-envs of a native vector env share their attributes")
-        setattr(self.vector_env.unwrapped, attr_name, value)
+        self._require_all(indices, "set_attr")
+        env: Any = self.vector_env.unwrapped
+        if vector_info.has_sub_envs(env):
+            env.set_attr(attr_name, [value] * self.num_envs)
+        else:
+            setattr(env, attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
-        env: Any = self.vector_env.unwrapped
-        if isinstance(env, BanditVectorEnv):
-            results = [getattr(env, method_name)(*args, **kwargs)] * self.num_envs
-        else:
-            results = env.call(method_name, *args, **kwargs)
-        return [results[row] for row in self._get_indices(indices)]
+        self._require_all(indices, "env_method")
+        return self._selected(vector_info.call(self.vector_env, method_name, *args, **kwargs), None)
 
     def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: Any = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
+
+    def _selected(self, values: list[Any], indices: Any) -> list[Any]:
+        """A single value is the vector env's own, which all the sub-envs share."""
+        return [values[row % len(values)] for row in self._get_indices(indices)]
+
+    def _require_all(self, indices: Any, method: str) -> None:
+        if set(self._get_indices(indices)) != set(range(self.num_envs)):
+            raise ValueError(f"{method} reaches all of a vector env's sub-envs: leave out indices")

@@ -1,19 +1,76 @@
-"""A Gymnasium vector env's `info`: one dict of arrays, each with a mask under "_" + its key."""
+"""What a Gymnasium vector env knows about each of its sub-envs: their `info` and attributes."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import AutoresetMode, VectorWrapper
 
 
 def split(info: dict[str, Any], rows: int) -> list[dict[str, Any]]:
-    """A dict for each sub-env. Where an episode has just ended, that of its last step."""
+    """A dict for each sub-env. Where an episode has just ended, that of its last step.
+
+    A vector env's `info` is one dict of arrays, each with a mask under "_" + its key.
+    """
     parts: list[dict[str, Any]] = [{} for _ in range(rows)]
-    for key, value in info.items():
-        if not key.startswith("_"):
-            values = split(value, rows) if isinstance(value, dict) else value
-            for row in np.flatnonzero(info.get(f"_{key}", np.ones(rows, bool))).tolist():
-                parts[row][key] = values[row]
-    for row, part in enumerate(parts):
-        if "final_obs" in part:
-            parts[row] = part.get("final_info", {}) | {"terminal_observation": part["final_obs"]}
-    return parts
+    for key, values in info.items():
+        if key.startswith("_"):
+            continue
+        if isinstance(values, dict):
+            values = split(values, rows)
+        elif isinstance(values, np.ndarray) and values.ndim == 1:
+            values = values.tolist()
+        present = info[f"_{key}"].tolist() if f"_{key}" in info else [True] * rows
+        for part, value, is_present in zip(parts, values, present, strict=True):
+            if is_present:
+                part[key] = value
+    if "final_obs" not in info:
+        return parts
+    return [
+        part.get("final_info", {}) | {"terminal_observation": part["final_obs"]}
+        if "final_obs" in part
+        else part
+        for part in parts
+    ]
+
+
+def autoreset_mode(env: Any) -> AutoresetMode:
+    declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+    return AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
+
+
+def has_attribute(env: Any, name: str) -> bool:
+    return _is_in_sub_envs(env, name) or any(hasattr(layer, name) for layer in _layers(env))
+
+
+def attribute(env: Any, name: str) -> list[Any]:
+    """The value in each sub-env, or else a list of just the vector env's own value."""
+    if _is_in_sub_envs(env, name):
+        return list(env.unwrapped.call("get_wrapper_attr", name))
+    for layer in _layers(env):
+        if hasattr(layer, name):
+            return [getattr(layer, name)]
+    raise AttributeError(f"neither {env} nor its sub-envs have an attribute {name!r}")
+
+
+def call(env: Any, name: str, *args: Any, **kwargs: Any) -> list[Any]:
+    """The result of a method in each sub-env, or else a list of just the vector env's result."""
+    if _is_in_sub_envs(env, name):
+        return list(env.unwrapped.call(name, *args, **kwargs))
+    return [attribute(env, name)[0](*args, **kwargs)]
+
+
+def has_sub_envs(env: Any) -> bool:
+    """Whether it holds separate envs, unlike a native vector env."""
+    return hasattr(env.unwrapped, "call")
+
+
+def _is_in_sub_envs(env: Any, name: str) -> bool:
+    # Asking first matters: an AttributeError in a worker shuts an AsyncVectorEnv down.
+    return has_sub_envs(env) and all(env.unwrapped.call("has_wrapper_attr", name))
+
+
+def _layers(env: Any) -> Iterator[Any]:
+    yield env
+    if isinstance(env, VectorWrapper):
+        yield from _layers(env.env)
