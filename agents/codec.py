@@ -39,7 +39,7 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
         content: Any = list(value)
     elif isinstance(value, Mapping):
         kind, content = "dict", [list(item) for item in value.items()]
-    elif _CLASSES.get(kind) is type(value):
+    elif type(value) in _CLASSES.values():
         content = value.arguments
     elif kind in _GRAPHS:
         edges = (

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import json
 import zipfile
-import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,8 +17,8 @@ import agents
 from agents import codec
 from agents.drivers import Unnormalised
 from agents.files import atomically
-from agents.learning import Episode
-from agents.state import get_state, set_state
+from agents.learning import Episode, current_episode
+from agents.state import check_state, get_state, set_state
 from ts_gym import __version__
 from ts_gym.compiled import Array
 
@@ -24,12 +26,13 @@ if TYPE_CHECKING:
     from agents.agent import Agent
 
 FORMAT, FORMAT_VERSION = "ts-gym agent", 1
-_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, MemoryError
+_ENCODED = "settings", "problem", "posterior", "seed", "num_timesteps", "episode"
 
 
 def save(agent: Agent, path: str | PathLike[str]) -> None:
     arrays: dict[str, Array] = {}
-    episode = agent.episode if agent.episode and agent.episode.position else None
+    check_state(agent)
+    episode = current_episode(agent)
     settings = {name: getattr(agent, name) for name in agent.setting_names()}
     try:
         encoded_settings = codec.encode(settings, arrays)
@@ -47,8 +50,7 @@ def save(agent: Agent, path: str | PathLike[str]) -> None:
         "num_timesteps": agent.num_timesteps,
         "episode": codec.encode(episode and list(episode), arrays),
     }
-    state = get_state(agent) | {"random": agent.rng.state}
-    arrays |= {name: np.asarray(value) for name, value in state.items()}
+    arrays |= {name: np.asarray(value) for name, value in _state(agent).items()}
     with (
         atomically(_with_suffix(path)) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -57,6 +59,10 @@ def save(agent: Agent, path: str | PathLike[str]) -> None:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+
+
+def _state(agent: Agent) -> dict[str, Any]:
+    return get_state(agent) | {"random": agent.rng.state}
 
 
 def _encoded_or_named(value: Any, arrays: dict[str, Array]) -> Any:
@@ -75,71 +81,88 @@ def _with_suffix(path: str | PathLike[str]) -> Path:
 def load(cls: type[Any], path: str | PathLike[str], env: Any, problem: Any, posterior: Any) -> Any:
     path = Path(path) if Path(path).is_file() else _with_suffix(path)
     header, arrays = _read(path)
-    try:
-        name = header["agent"]
-        saved = {
-            key: codec.decode(header[key], arrays)
-            for key in ("settings", "problem", "posterior", "seed", "num_timesteps", "episode")
-        }
-    except _DAMAGE as error:
-        raise ValueError(f"{path} is damaged: {error!r}") from None
+    with _blaming(f"{path} is damaged"):
+        name = str(header["agent"])
+        saved = {key: codec.decode(header[key], arrays) for key in _ENCODED}
+    cls = _class_named(name, cls, path)
+    with _blaming(f"{path} is damaged, or was saved by another version of {name}"):
+        settings = {key: saved["settings"][key] for key in cls.setting_names()}
+        num_timesteps = int(saved["num_timesteps"])
+        episode = saved["episode"] and Episode(*saved["episode"])
 
-    if cls is agents.Agent and name in agents.__all__:
-        cls = getattr(agents, name)
-    if cls.__name__ != name:
-        raise ValueError(f"{path} holds a {name} agent: load it with {name}.load")
     parts = {"problem": problem, "posterior": posterior}
     for key, given in parts.items():
         if given is None and isinstance(saved[key], str):
-            raise ValueError(f"{path} uses your own {saved[key]}: pass it again, as {key}=")
+            raise ValueError(f"{path} cannot hold your own {saved[key]}: pass it again, as {key}=")
         parts[key] = saved[key] if given is None else given
-    agent = cls(env, seed=saved["seed"], **parts, **saved["settings"])
-    try:
+    agent = cls(env, seed=saved["seed"], **parts, **settings)
+    with _blaming(f"{path} is damaged, or is for another problem or posterior"):
         _restore(agent, arrays)
-    except _DAMAGE as error:
-        raise ValueError(f"{path} is damaged, or is for another problem: {error}") from None
-    agent.num_timesteps = saved["num_timesteps"]
-    _resume_episode(agent, saved["episode"])
+    agent.num_timesteps = num_timesteps
+    if episode and agent.driver is not None and episode.position == agent.driver.position():
+        agent.episode = episode  # the env is exactly where the agent left it
+        if agent.driver.normaliser is not None:
+            agent.episode = episode._replace(observation=episode.observation.view(Unnormalised))
     return agent
 
 
-def _read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
+@contextmanager
+def _blaming(verdict: str) -> Iterator[None]:
+    """A damaged file can make zipfile, json and NumPy raise almost anything."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            header = json.loads(archive.read("agent.json"))
-            if header["format"] != FORMAT:
-                raise KeyError(header["format"])
-            if (version := header["format_version"]) <= FORMAT_VERSION:
-                names = [name for name in archive.namelist() if name.endswith(".npy")]
-                read = np.lib.format.read_array
-                return header, {n[:-4]: read(archive.open(n), allow_pickle=False) for n in names}
-    except _DAMAGE as error:
-        raise ValueError(f"{path} is not a saved ts-gym agent, or is damaged ({error})") from None
+        yield
+    except Exception as error:
+        raise ValueError(f"{verdict} ({type(error).__name__}: {error})") from None
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
+    with (
+        path.open("rb") as file,
+        _blaming(f"{path} is not a saved ts-gym agent, or is damaged"),
+        zipfile.ZipFile(file) as archive,
+    ):
+        header = json.loads(archive.read("agent.json"))
+        if header["format"] != FORMAT:
+            raise ValueError(f"its format is {header['format']!r}")
+        if (version := header["format_version"]) <= FORMAT_VERSION:
+            # Reading a member whole makes zipfile verify its checksum.
+            return header, {
+                name.removesuffix(".npy"): np.lib.format.read_array(
+                    io.BytesIO(archive.read(name)), allow_pickle=False
+                )
+                for name in archive.namelist()
+                if name.endswith(".npy")
+            }
     raise ValueError(
         f"{path} has format version {version}, and this ts-gym reads up to {FORMAT_VERSION}: "
         "upgrade ts-gym to load it"
     )
 
 
+def _class_named(name: str, cls: type[Any], path: Path) -> type[Any]:
+    """`Agent.load` takes any built-in agent. Every other class takes only its own files."""
+    built_in = vars(agents).get(name)
+    if cls is agents.Agent and isinstance(built_in, type) and issubclass(built_in, cls):
+        return built_in
+    if cls.__name__ != name:
+        raise ValueError(f"{path} holds a {name} agent: load it with {name}.load")
+    return cls
+
+
 def _restore(agent: Agent, arrays: dict[str, Array]) -> None:
     """Each array must look like that of a new agent, but for the axes that start empty."""
-    state = get_state(agent) | {"random": agent.rng.state}
+    state = _state(agent)
     for name, blank in state.items():
-        like, array = np.asarray(blank), arrays[name]
-        fixed = np.flatnonzero(like.shape)
-        fits = array.ndim == like.ndim and all(array.shape[i] == like.shape[i] for i in fixed)
-        if not fits or array.dtype != like.dtype:
-            raise ValueError(f"{name} is {array.dtype}{array.shape}, not {like.dtype}{like.shape}")
-        state[name] = np.array(array, order="C") if isinstance(blank, np.ndarray) else array.item()
+        array = arrays[name]
+        if not isinstance(blank, np.ndarray):
+            state[name] = array.item()
+            continue
+        sizes = zip(array.shape, blank.shape, strict=False)
+        fits = array.ndim == blank.ndim and all(new in (0, old) for old, new in sizes)
+        if not fits or array.dtype != blank.dtype:
+            raise ValueError(
+                f"{name} is {array.dtype}{array.shape}, not {blank.dtype}{blank.shape}"
+            )
+        state[name] = np.array(array, order="C")
     set_state(agent, state)
     agent.rng.state[:] = state["random"]
-
-
-def _resume_episode(agent: Agent, saved: Any) -> None:
-    """Carry on mid-episode only if the env is exactly where the agent left it."""
-    driver = agent.driver
-    if saved is not None and driver is not None:
-        observation, ended, position = saved
-        if position == [status.position for status in driver.statuses()]:
-            raw = observation if driver.normaliser is None else observation.view(Unnormalised)
-            agent.episode = Episode(raw, ended, position)

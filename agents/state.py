@@ -8,6 +8,8 @@ import numpy as np
 from agents.posteriors.base import Posterior
 from agents.posteriors.history import History
 
+_NUMERIC = np.ndarray, np.generic, int, float
+
 
 def _parts(value: Any) -> dict[str, Any] | None:
     """What a container holds. Private attributes are settings, or derived from the rest."""
@@ -19,10 +21,15 @@ def _parts(value: Any) -> dict[str, Any] | None:
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, np.ndarray | int | float):
+    if (parts := _parts(value)) is None:
         yield path, value
-    for name, part in (_parts(value) or {}).items():
+    for name, part in (parts or {}).items():
         yield from _leaves(part, f"{path}.{name}")
+
+
+def _all_leaves(agent: Any) -> Iterator[tuple[str, Any]]:
+    for name in agent.state_names:
+        yield from _leaves(getattr(agent, name), name)
 
 
 def _rebuilt(value: Any, path: str, state: dict[str, Any]) -> Any:
@@ -38,11 +45,18 @@ def _rebuilt(value: Any, path: str, state: dict[str, Any]) -> Any:
 
 
 def get_state(agent: Any) -> dict[str, Any]:
-    return {
-        path: leaf
-        for name in agent.state_names
-        for path, leaf in _leaves(getattr(agent, name), name)
-    }
+    return {path: leaf for path, leaf in _all_leaves(agent) if isinstance(leaf, _NUMERIC)}
+
+
+def check_state(agent: Any) -> None:
+    """Refuse state that `get_state` would lose. Other objects in a posterior are its settings."""
+    for path, leaf in _all_leaves(agent):
+        is_state = path in agent.state_names or isinstance(leaf, list | dict | set)
+        if is_state and not isinstance(leaf, _NUMERIC):
+            raise ValueError(
+                f"{path} is a {type(leaf).__name__}, which cannot be saved without pickle: "
+                "keep state in arrays and numbers"
+            )
 
 
 def set_state(agent: Any, state: dict[str, Any]) -> None:
