@@ -36,9 +36,9 @@ def probabilities(agent: Agent, contexts: Array, action_masks: Any) -> Array:
         context, allowed = contexts[row : row + 1], masks[row : row + 1]
         if (chances := agent.exact_probabilities(context, allowed)) is None:
             trial_agent = trial_agent or detached(agent)
-            chances = _by_trial(trial_agent, context, allowed)
+            chances = by_trial(trial_agent, context, allowed)
         found.append(chances)
-    return np.array(found)[inverse]
+    return np.array(found)[inverse.ravel()]
 
 
 def detached(agent: Agent) -> Agent:
@@ -49,7 +49,7 @@ def detached(agent: Agent) -> Agent:
     return twin
 
 
-def _by_trial(agent: Agent, context: Array, allowed: Array) -> Array:
+def by_trial(agent: Agent, context: Array, allowed: Array) -> Array:
     """Each allowed arm starts with half a play, so that a rare one is never reported as 0."""
     rng = Streams.seeded([0], Purpose.INSPECTION).repeat(_AT_ONCE)
     plays = allowed[0] / 2

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from agents.agent import Agent
 from agents.drivers import Driver
 from agents.posteriors.base import Method
+from agents.probabilities import by_trial, detached, share_of_the_best
 from ts_gym import checks
 from ts_gym.compiled import Array
 from ts_gym.problems import Problem, TabularMDP
@@ -31,6 +32,7 @@ class PSRL(Agent):
 
     def start(self, rng: Streams) -> None:
         super().start(rng)
+        self._greedy_plan: Array | None = None
         self._expect(0)
 
     def _expect(self, rows: int) -> None:
@@ -49,26 +51,30 @@ class PSRL(Agent):
         return self.problem.actions.best(values, rng, allowed)
 
     def exploit(self, context: Array, rng: Streams, allowed: Array | None = None) -> Array:
-        if (
-            self._greedy is None
-            or self._greedy[0] is not self.belief
-            or self._greedy[1] != self.n_updates
-        ):
-            values = self.problem.action_values(self.belief.estimate(rng.runs[:1]))[0]
-            self._greedy = self.belief, self.n_updates, values
-        return self.problem.actions.best(
-            self._greedy[2][self.problem.observation(context)], None, allowed
-        )
-
-    _greedy: Any = None  # the last greedy plan, and the posterior that it was for
-
-    def end_episodes(self, ended: Any) -> None:
-        if np.size(ended) in (1, len(self.expired)):
-            self.expired |= np.asarray(ended, bool).ravel()
+        """Follow the plan for the posterior mean, which is solved once between updates."""
+        if self._greedy_plan is None:
+            runs = np.arange(len(rng.state))
+            self._greedy_plan = self.problem.action_values(self.belief.estimate(runs))
+        values = self._greedy_plan[rng.runs, self.problem.observation(context)]
+        return self.problem.actions.best(values, None, allowed)
 
     def observe(self, context: Array, choices: Array, outcome: Array, rng: Streams) -> None:
         super().observe(context, choices, outcome, rng)
-        self.end_episodes(outcome[:, 2])
+        self._greedy_plan = None
+        self._end_episodes(outcome[:, 2])
+
+    def _end_episodes(self, ended: Any) -> None:
+        if np.size(ended) in (1, len(self.expired)):
+            self.expired |= np.asarray(ended, bool).ravel()
+
+    def exact_probabilities(self, context: Array, allowed: Array) -> Array | None:
+        """In mid-episode the plan decides. Otherwise each trial needs a draw of its own."""
+        if self.expired.tolist() == [False]:
+            return share_of_the_best(self.plans[0, self.problem.observation(context)], allowed)
+        twin: Any = detached(self)
+        twin.redraw = "step"
+        twin.expired[:] = True
+        return by_trial(twin, context, allowed)
 
     def predict(
         self,
@@ -79,13 +85,23 @@ class PSRL(Agent):
         action_masks: Any = None,
     ) -> tuple[Any, None]:
         if episode_start is not None and not deterministic:
-            self.end_episodes(episode_start)
+            self._end_episodes(episode_start)
         return super().predict(observation, state, episode_start, deterministic, action_masks)
 
-    def update(self, *step: Any, truncated: Any = None, **more: Any) -> None:  # type: ignore[override]
-        super().update(*step, **more)
+    def update(
+        self,
+        obs: Any,
+        action: Any,
+        reward: Any,
+        info: Any = None,
+        *,
+        next_obs: Any = None,
+        terminated: Any = None,
+        truncated: Any = None,
+    ) -> None:
+        super().update(obs, action, reward, info, next_obs=next_obs, terminated=terminated)
         if truncated is not None:
-            self.end_episodes(truncated)
+            self._end_episodes(truncated)
 
     def default_problem(self, driver: Driver | None) -> Problem:
         if driver is None or driver.statuses():

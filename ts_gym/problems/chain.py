@@ -62,7 +62,7 @@ class DeepChain(MarkovProblem):
         self.model = FiniteModel(np.eye(2))
 
     def action_values(self, theta: Array) -> Array:
-        """An end is reached only by heading straight for it, so a move is worth what its end pays."""
+        """Only heading straight for an end reaches it, so a move is worth what its end pays."""
         return np.broadcast_to(theta[:, None], (len(theta), self.n_states, 2))
 
     def evidence(self, context: Array, choices: Array, outcome: Array) -> Evidence:
