@@ -11,7 +11,8 @@ import gymnasium as gym
 import numpy as np
 
 from agents.agent import Agent
-from agents.plain import accepts, build, play
+from agents.plain import accepts, build, is_batchable, play
+from ts_gym.streams import Purpose, Streams
 
 
 def check_agent(
@@ -22,41 +23,58 @@ def check_agent(
 ) -> None:
     """Raise an AssertionError that says what is wrong with the agents that `factory` builds.
 
-    `factory(env, seed=...)` is usually a class. Every agent needs `predict` and `update`; the
-    optional parts of the contract are checked if they are there.
+    `factory(env, seed=...)` is usually a class. Every agent needs `predict` and `update`; a
+    subclass of `Agent` is also checked for batches, saving and copying.
+
+    >>> from agents import Greedy
+    >>> check_agent(Greedy, "BinomialBridge-v0", n_stages=4)
     """
 
     def fresh() -> tuple[Any, Any]:
         env = gym.make(env_id, **env_kwargs)
         return build(factory, env, seed=0), env
 
-    agent, env = fresh()
-    for method in "predict", "update":
-        _require(callable(getattr(agent, method, None)), f"an agent needs a {method}() method")
-    observation, _ = env.reset(seed=0)
-    result = agent.predict(observation)
-    _require(isinstance(result, tuple) and len(result) == 2, "predict must return (action, state)")
-    _require(env.action_space.contains(result[0]), f"{result[0]!r} is not in {env.action_space}")
-
+    _check_interface(*fresh())
     agent, env = fresh()
     actions = _actions(agent, env, steps)
-    for action in actions:
-        _require(env.action_space.contains(action), f"{action!r} is not in {env.action_space}")
     repeated = _actions(*fresh(), steps)
     _require(np.array_equal(actions, repeated), "the same seed must give the same actions")
+    observation, _ = env.reset(seed=0)
     if accepts(agent.predict, "deterministic"):
         greedy = [agent.predict(observation, deterministic=True)[0] for _ in range(10)]
         _require(np.array_equal(greedy, greedy[:1] * 10), "deterministic=True must be repeatable")
     if isinstance(agent, Agent):
-        _check_full_contract(agent, fresh()[1], observation, steps)
+        _check_predict(agent, env, observation)
+        _check_copies(agent, env, observation, steps)
+        _require(agent.learn(3) is agent and agent.num_timesteps == 3, "learn must count its steps")
+        if is_batchable(untrained := fresh()[0]):
+            _check_separate_runs(untrained, env.unwrapped.simulator, steps)
 
 
-def _check_full_contract(agent: Agent, env: Any, observation: Any, steps: int) -> None:
+def _check_interface(agent: Any, env: Any) -> None:
+    for method in "predict", "update":
+        _require(callable(getattr(agent, method, None)), f"an agent needs a {method}() method")
+    result = agent.predict(env.reset(seed=0)[0])
+    _require(isinstance(result, tuple) and len(result) == 2, "predict must return (action, state)")
+
+
+def _check_predict(agent: Agent, env: Any, observation: Any) -> None:
+    before = np.array(agent.belief.estimate(agent.rng.runs))
+    batch, _ = agent.predict(np.stack([observation] * 3))
+    _require(len(batch) == 3, "a batch of observations must give a batch of actions")
+    _require(all(map(env.action_space.contains, batch)), f"{batch!r} are not all valid actions")
+    after = agent.belief.estimate(agent.rng.runs)
+    _require(np.array_equal(before, after), "predict must not change the posterior")
+    _require(np.isfinite(agent.posterior.sample(2, seed=0)).all(), "the draws must be finite")
+
+
+def _check_copies(agent: Agent, env: Any, observation: Any, steps: int) -> None:
+    """Each copy must go on to act just as the agent does."""
     with tempfile.TemporaryDirectory() as folder:
         agent.save(path := Path(folder) / "agent")
         loaded = type(agent).load(path, env, problem=agent.problem, posterior=agent.method)
-    twins = {"deepcopy": copy.deepcopy(agent), "save and load": loaded}
-    if "<locals>" not in type(agent).__qualname__:
+    twins = {"deepcopy": copy.deepcopy(agent), "save and load (see state_names)": loaded}
+    if _can_be_named(agent) and _can_be_named(agent.problem):
         twins["pickle"] = pickle.loads(pickle.dumps(agent))
     twins["a refused update"] = refused = copy.deepcopy(agent)
     try:
@@ -69,19 +87,47 @@ def _check_full_contract(agent: Agent, env: Any, observation: Any, steps: int) -
     for name, twin in twins.items():
         _require(np.array_equal(_actions(twin, env, steps), expected), f"{name} changed the agent")
 
-    before = agent.posterior.sample(2, seed=0)
-    estimate = agent.predict(observation, deterministic=True)[0]
-    batch, _ = agent.predict(np.stack([observation] * 3))
-    _require(len(batch) == 3, "a batch of observations must give a batch of actions")
-    _require(all(map(env.action_space.contains, batch)), f"{batch!r} are not all valid actions")
-    after = agent.predict(observation, deterministic=True)[0]
-    _require(np.array_equal(estimate, after), "predict must not change the posterior")
-    _require(np.isfinite(before).all(), "the posterior's draws must be finite")
-    _require(agent.learn(3) is agent and agent.num_timesteps == 3, "learn must count its steps")
+
+def _can_be_named(value: Any) -> bool:
+    """Pickle finds a class by its name, which one defined in a function or by exec has not."""
+    try:
+        return bool(pickle.dumps(type(value)))
+    except (pickle.PicklingError, AttributeError):
+        return False
+
+
+def _check_separate_runs(agent: Agent, simulator: Any, steps: int) -> None:
+    """`compare` plays many runs with one agent. None of them may feel the others."""
+
+    def choices_of_the_last(seeds: list[int]) -> list[Any]:
+        agent.start(rng := Streams.seeded(seeds, Purpose.AGENT))
+        simulator.switch_instances(seeds)
+        simulator.seed(seeds)
+        chosen = []
+        for t in range(steps):
+            if t == 0 or simulator.terminated or simulator.truncated:
+                simulator.start_episode()
+            choices = agent.choose(simulator.context, rng)
+            _require(len(choices) == len(seeds), "choose must return a row for each run")
+            step = simulator.step(choices)
+            agent.observe(step.context, choices, step.outcome, rng)
+            chosen.append(choices[-1])
+        return chosen
+
+    _require(
+        np.array_equal(choices_of_the_last([3]), choices_of_the_last([1, 2, 3])),
+        "a run must act the same alone and in a batch: index state by rng.runs, and draw from rng",
+    )
+
+
+class _Strict(gym.ActionWrapper[Any, Any, Any]):
+    def action(self, action: Any) -> Any:
+        _require(self.action_space.contains(action), f"{action!r} is not in {self.action_space}")
+        return action
 
 
 def _actions(agent: Any, env: Any, steps: int) -> list[Any]:
-    return list(play(agent, env, steps, seed=1))
+    return [np.copy(action) for action in play(agent, _Strict(env), steps, seed=1)]
 
 
 def _require(condition: Any, message: str) -> None:

@@ -1,6 +1,7 @@
-"""Working with any object that has `predict` and `update`, whichever optional arguments it takes."""
+"""Working with any object that has `predict` and `update`, whichever options those take."""
 
 import copy
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from ts_gym.immutable import named_parameters
 from ts_gym.streams import Purpose, Streams
 
 _FOR_EVALUATION_ONLY = ("regret", "expected_reward", "optimal_reward")
+_OPTIONAL = ("info", "next_obs", "terminated", "truncated")  # of `update`
 
 
 def accepts(function: Callable[..., Any], name: str) -> bool:
@@ -47,24 +49,32 @@ def is_batchable(agent: Any) -> bool:
 
 def play(agent: Any, env: Any, steps: int, seed: int) -> Iterator[Any]:
     """Drive the Gymnasium loop, and yield each action. The agent never sees its regret."""
-    observation, _ = env.reset(seed=seed)
-    is_first, tell_start = True, accepts(agent.predict, "episode_start")
-    extras = [
-        name for name in ("next_obs", "terminated", "truncated") if accepts(agent.update, name)
-    ]
-    takes_info = len(named_parameters(agent.update)) > 3 or accepts(agent.update, "info")
+    tells_start = accepts(agent.predict, "episode_start")
+    keywords = [name for name in _OPTIONAL if accepts(agent.update, name)]
+    n_positional = 4 if _takes_info_by_position(agent.update) else 3
+    if n_positional == 4 and "info" in keywords:
+        keywords.remove("info")
+    observation, is_first = env.reset(seed=seed)[0], True
     for _ in range(steps):
-        result = agent.predict(observation, **({"episode_start": is_first} if tell_start else {}))
+        result = agent.predict(observation, **({"episode_start": is_first} if tells_start else {}))
         if not isinstance(result, tuple) or len(result) != 2:
-            raise checks.refusal(
-                "the result of predict", "a pair (action, state), as in SB3", result
-            )
+            raise checks.refusal("what predict returns", "a pair (action, state)", result)
         following, reward, terminated, truncated, info = env.step(result[0])
         for key in _FOR_EVALUATION_ONLY:
             info.pop(key, None)
-        known = {"next_obs": following, "terminated": terminated, "truncated": truncated}
-        step = (observation, result[0], reward, info)[: 3 + takes_info]
-        agent.update(*step, **{name: known[name] for name in extras})
+        optional = dict(zip(_OPTIONAL, (info, following, terminated, truncated), strict=True))
+        positional = (observation, result[0], reward, info)[:n_positional]
+        agent.update(*positional, **{name: optional[name] for name in keywords})
         is_first = terminated or truncated
         observation = env.reset()[0] if is_first else following
         yield result[0]
+
+
+def _takes_info_by_position(update: Callable[..., Any]) -> bool:
+    """Whether a fourth argument, under whatever name, is meant for `info`."""
+    signature = inspect.signature(update)
+    try:
+        bound = signature.bind_partial(None, None, None, None)
+    except TypeError:
+        return False
+    return not bound.arguments.keys() & set(_OPTIONAL[1:])
