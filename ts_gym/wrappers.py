@@ -11,8 +11,16 @@ from gymnasium.utils import RecordConstructorArgs
 from ts_gym.actions import Arms, Lists, Paths, Subsets
 from ts_gym.actions.base import PADDING
 from ts_gym.compiled import Array
+from ts_gym.problems import Problem
 
 MAX_DISCRETE_ACTIONS = 10_000
+_MOST_CYCLES = 30  # with more, a search can wander for ever without reaching the target
+
+
+def _problem_of(env: gym.Env[Any, Any], wrapper: Any) -> Problem:
+    if not env.has_wrapper_attr("bandit_status"):
+        raise ValueError(f"{type(wrapper).__name__} needs a ts_gym env, got {env}")
+    return env.get_wrapper_attr("problem")
 
 
 class RecordRegret(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
@@ -24,6 +32,7 @@ class RecordRegret(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
+        _problem_of(env, self)
         self.regrets: list[float] = []
         self._episode_began = 0
 
@@ -31,9 +40,9 @@ class RecordRegret(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     def cumulative_regret(self) -> Array:
         return np.cumsum(self.regrets)
 
-    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         self._episode_began = len(self.regrets)
-        return self.env.reset(**arguments)
+        return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
@@ -52,7 +61,7 @@ class DiscreteActions(gym.ActionWrapper[Any, Any, Any], RecordConstructorArgs):
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         RecordConstructorArgs.__init__(self)
         gym.ActionWrapper.__init__(self, env)
-        problem = env.get_wrapper_attr("problem")
+        problem = _problem_of(env, self)
         self._actions = problem.actions
         every = list(islice(_every_choice(problem.actions), MAX_DISCRETE_ACTIONS + 1))
         if len(every) > MAX_DISCRETE_ACTIONS:
@@ -73,12 +82,24 @@ class DiscreteActions(gym.ActionWrapper[Any, Any, Any], RecordConstructorArgs):
 def _every_choice(actions: Any) -> Any:
     units = range(actions.n_units)
     if isinstance(actions, Paths):
+        _check_few_cycles(actions.graph)
         return actions.every_path()
     if isinstance(actions, Lists):
         return permutations(units, actions.width)
     if isinstance(actions, Subsets):
         return (np.flatnonzero(flags) for flags in product((0, 1), repeat=len(units)))
     return ([unit] for unit in units)
+
+
+def _check_few_cycles(graph: Any) -> None:
+    import networkx as nx
+
+    cycles = nx.Graph(graph).number_of_edges() - len(graph) + 1
+    if cycles > _MOST_CYCLES and not nx.is_directed_acyclic_graph(graph):
+        raise ValueError(
+            f"this graph has {cycles:,} independent cycles, too many to list its paths as a "
+            "Discrete space: make it smaller"
+        )
 
 
 class ObserveFeedback(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
@@ -93,7 +114,7 @@ class ObserveFeedback(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
-        problem = env.get_wrapper_attr("problem")
+        problem = _problem_of(env, self)
         self._carried_out = problem.action_space
         self._keys = ("outcome", "observed") if problem.itemised else ()
         self._size = (
@@ -102,8 +123,8 @@ class ObserveFeedback(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         shape = (spaces.flatdim(env.observation_space) + self._size,)
         self.observation_space = spaces.Box(-self._BOUND, self._BOUND, shape, np.float32)
 
-    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(**arguments)
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
         return self._joined(observation, np.zeros(self._size)), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
@@ -113,5 +134,5 @@ class ObserveFeedback(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         return joined, reward, terminated, truncated, info
 
     def _joined(self, observation: Any, *feedback: Any) -> Array:
-        parts = [spaces.flatten(self.env.observation_space, observation), *feedback]
-        return np.concatenate(parts, dtype=float).clip(-self._BOUND, self._BOUND).astype(np.float32)
+        parts: list[Any] = [spaces.flatten(self.env.observation_space, observation), *feedback]
+        return np.concatenate(parts).clip(-self._BOUND, self._BOUND).astype(np.float32)
