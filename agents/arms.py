@@ -14,20 +14,20 @@ from ts_gym.streams import Streams
 if TYPE_CHECKING:
     from agents.agent import Agent
 
+_WINDOW_UNITS, _WINDOW_VALUES = "belief.kept.units", "belief.kept.values"
+
 
 def add(agent: Agent, label: Any, prior: dict[str, Any]) -> Any:
-    n_arms = agent.problem.actions.n_units
-    _move(
-        agent,
-        agent.problem.with_arms(list(range(n_arms)), NewArm(label, prior)),
-        list(range(n_arms)),
-    )
-    return agent.actions.to_action(np.array([[n_arms]]))
+    kept = list(range(agent.problem.actions.n_units))
+    _move(agent, agent.problem.with_arms(kept, NewArm(label, prior)), kept)
+    return agent.actions.to_action(np.array([[len(kept)]]))
 
 
 def remove(agent: Agent, arm: Any) -> None:
     problem = agent.problem
     problem.with_arms([0])  # refuses a problem whose arms are not independent
+    if isinstance(arm, str):  # the name of a class, whose action is its number
+        arm = agent.actions.encode(arm)
     removed = agent.actions.to_choice(arm).item()
     kept = [index for index in range(problem.actions.n_units) if index != removed]
     if not kept:
@@ -41,22 +41,31 @@ def _move(agent: Agent, problem: Problem, kept: list[int]) -> None:
     An array of the state has an entry for each arm along the axis on which the states of two new
     agents, one for each problem, differ in size. The other arrays carry over whole.
     """
-    blank, moved = copy.copy(agent), copy.copy(agent)
-    blank.start(Streams(agent.rng.state.copy(), agent.rng.runs))
-    moved.attach(problem, None)
-    moved.start(agent.rng)
-    before, learned, state = get_state(blank), get_state(agent), get_state(moved)
-    for name, new in state.items():
-        if axes := np.flatnonzero(np.subtract(np.shape(new), np.shape(before[name]))).tolist():
-            new.swapaxes(0, axes[0])[: len(kept)] = learned[name].swapaxes(0, axes[0])[kept]
+    old_prior, new_prior = _at_prior(agent, agent.problem), _at_prior(agent, problem)
+    blank, learned, state = get_state(old_prior), get_state(agent), get_state(new_prior)
+    for name, array in state.items():
+        arm_axes = np.flatnonzero(np.not_equal(np.shape(array), np.shape(blank[name])))
+        if len(arm_axes):
+            by_arm = np.moveaxis(array, arm_axes[0], 0)
+            by_arm[: len(kept)] = np.moveaxis(learned[name], arm_axes[0], 0)[kept]
         else:
             state[name] = learned[name]
-    if (units := state.get("belief.kept.units")) is not None:  # a window refers to arms by number
-        numbers = np.full(agent.problem.actions.n_units, -1)
-        numbers[kept] = range(len(kept))
-        state["belief.kept.units"] = numbers[units]
-        state["belief.kept.values"] = np.where(
-            numbers[units] < 0, np.nan, state["belief.kept.values"]
-        )
-    set_state(moved, state)
-    vars(agent).update(vars(moved))
+    if _WINDOW_UNITS in state:
+        _renumber_window(state, agent.problem.actions.n_units, kept)
+    set_state(new_prior, state)
+    vars(agent).update(vars(new_prior))
+
+
+def _at_prior(agent: Agent, problem: Problem) -> Agent:
+    twin = copy.copy(agent)
+    twin.attach(problem, None)
+    twin.start(Streams(agent.rng.state.copy(), agent.rng.runs))
+    return twin
+
+
+def _renumber_window(state: dict[str, Any], n_arms: int, kept: list[int]) -> None:
+    """A window's evidence refers to arms by number. That of a removed arm is blanked."""
+    numbers = np.full(n_arms, -1)
+    numbers[kept] = range(len(kept))
+    state[_WINDOW_UNITS] = units = numbers[state[_WINDOW_UNITS]]
+    state[_WINDOW_VALUES] = np.where(units < 0, np.nan, state[_WINDOW_VALUES])

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import gymnasium as gym
 import typer
@@ -102,8 +102,9 @@ def run(
         overwrite=overwrite,
         progress=True,
     )
+    measure = f"cumulative regret over {result.horizon:,} steps, mean of {runs:,} runs"
     show(
-        f"{result.settings['env']}: cumulative regret over {result.horizon:,} steps, mean of {runs:,} runs",
+        f"{result.settings['env']}: {measure}",
         ["agent", "regret", "± s.e.", "last tenth, per step", "seconds"],
         (
             (row.Index, row.regret, row.regret_se, row.final_regret_per_step, round(row.seconds, 2))
@@ -138,13 +139,8 @@ def reproduce(
 
     settings = {"seed": seed, "jobs": jobs, "scheduler": scheduler, "overwrite": overwrite}
     for name in figures.matching(figure):
-        say(
-            str(
-                figures.reproduce(
-                    name, out, full=full, runs=runs, progress=f"figure {name}", **settings
-                )
-            )
-        )
+        label = f"figure {name}"
+        say(str(figures.reproduce(name, out, full=full, runs=runs, progress=label, **settings)))
 
 
 @app.command()
@@ -153,7 +149,7 @@ def replay(
     action: Annotated[str, Option(help="The column of actions.")] = "action",
     reward: Annotated[str, Option(help="The column of rewards.")] = "reward",
     propensity: Annotated[
-        str | None, Option(help="The column of propensities, or: uniform.")
+        str | None, Option(help="The column of propensities, one number, or: uniform.")
     ] = None,
     context: Annotated[list[str] | None, Option(help="A column of context. Repeatable.")] = None,
     categorical: Annotated[
@@ -169,20 +165,17 @@ def replay(
     """Estimate from a log what agents (by default, ts and random) and fixed policies would earn."""
     from agents import logs
 
-    read = logs.Log(log, action, reward, context, propensity, categorical)
-    fixed = {f"always {label}": label for label in always or []}
-    fixed["uniform"] = dict.fromkeys(read.arms, 1 / len(read.arms))
-    judged = logs.evaluate(read, fixed)
-    replayed = logs.replay(
-        read, specs.parse_agents(agent or ["ts", "random"]), seed=seed, resamples=resamples
-    )
-    say(
-        f"{len(read):,} rows, {len(read.arms):,} actions, and a mean reward of {read.rewards.mean():.4g}",
-        " ",
-    )
+    factories = specs.parse_agents(agent or ["ts", "random"])
+    past = logs.Log(log, action, reward, context, propensity, categorical)
+    policies: dict[str, Any] = {f"always {label}": label for label in always or []}
+    policies["uniform"] = dict.fromkeys(past.arms, 1 / len(past.arms))
+    judged = logs.evaluate(past, policies)
+    replayed = logs.replay(past, factories, seed=seed, resamples=resamples)
+    size = f"{len(past):,} rows, {len(past.arms):,} actions"
+    say(f"{size}, and a mean reward of {past.rewards.mean():.4g}", " ")
     show(
-        "Learning agents, by rejection replay",
-        ["agent", "mean reward", "95% interval", "horizon"],
+        "Learning agents, by rejection replay: mean reward",
+        ["agent", "reward", "95% interval", "horizon"],
         (
             (row.Index, row.reward, span(row.low, row.high), row.horizon)
             for row in replayed.summary.itertuples()
@@ -190,10 +183,10 @@ def replay(
     )
     say(*replayed.notes, *replayed.verdicts(), " ")
     show(
-        "Fixed policies",
-        ["policy", "estimator", "mean reward", "95% interval", "effective rows"],
+        "Fixed policies: mean reward, and effective sample size",
+        ["policy", "estimator", "reward", "95% interval", "rows"],
         (
-            (*row.Index, row.reward, span(row.low, row.high), row.effective_rows)
+            (*row.Index, row.reward, span(row.low, row.high), round(row.effective_rows))
             for row in judged.summary.itertuples()
         ),
     )

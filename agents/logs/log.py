@@ -1,8 +1,8 @@
 """A table of past decisions, checked and put into the terms of a problem."""
 
 import reprlib
+from collections.abc import Hashable, Sequence
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from ts_gym import checks
 from ts_gym.actions import Arms
 from ts_gym.compiled import Array
+from ts_gym.data import numerals
 from ts_gym.data.columns import Columns
 from ts_gym.data.table import Table, listed
 from ts_gym.models import BINARY
@@ -23,7 +24,8 @@ class Log:
 
     `context` lists the columns that the decision could depend on; those in `categorical` are
     categories even if they look like numbers. `propensity` is the column with the chance that the
-    logging policy gave to the action it took, or "uniform". Only estimates need it.
+    logging policy gave to the action it took, one such chance for all rows, or "uniform". Only
+    estimates need it.
     """
 
     def __init__(
@@ -35,36 +37,36 @@ class Log:
         propensity: Any = None,
         categorical: Any = (),
     ) -> None:
-        self._categorical = listed(categorical)
-        verbatim = [action, *self._categorical]
+        self._categorical = categorical
+        verbatim = [action, *listed(categorical)]
         self.table = table = Table(data, expected=[action, reward], verbatim=verbatim)
-        self._action, self._reward = table.name(action, "action"), table.name(reward, "reward")
-        self._context = list(dict.fromkeys(table.name(name, "context") for name in listed(context)))
-        if leaks := [name for name in self._context if name in (self._action, self._reward)]:
-            raise ValueError(
-                f"column {leaks[0]!r} is not known before the decision, so it cannot be context"
-            )
-        self.codes, self.arms = table.labels(self._action)
+        self._action = table.name(action, "the action")
+        self._reward = table.name(reward, "the reward")
+        self._context = table.several(context, "context")
+        for name in self._context:
+            if name in (self._action, self._reward):
+                raise ValueError(f"column {name!r} is unknown before a decision: it is no context")
+        (self.codes,), self.arms = table.labels(self._action)
         if len(self.arms) > MAX_ACTIONS:
             raise ValueError(
                 f"column {self._action!r} has {len(self.arms):,} different actions, and the limit "
                 f"is {MAX_ACTIONS:,}: it looks like an identifier"
             )
+        self._code_of = _Positions(self.arms)
         self.rewards = table.numbers(self._reward)
         self._propensities = self._read_propensities(propensity)
 
-    def _read_propensities(self, name: Any) -> Array | None:
+    def _read_propensities(self, given: Any) -> Array | None:
         table = self.table
-        if name is None:
-            name = table.find("propensity")
-        if name is None:
-            return None
-        if name == "uniform" and table.find(name) is None:
-            return np.full(len(table), 1 / len(self.arms))
-        if isinstance(name, Real) and table.find(name) is None:
-            return np.full(len(table), checks.number("propensity", name, 1e-12, 1))
-        allowed = "a propensity above 0, and at most 1"
-        return table.numbers(table.name(name, "propensity"), allowed, lambda p: (p > 0) & (p <= 1))
+        if table.find("propensity" if given is None else given) is None:
+            if given is None:
+                return None
+            if given == "uniform":
+                return np.full(len(table), 1 / len(self.arms))
+            if numerals.PLAIN.fullmatch(str(given)):
+                return np.full(len(table), checks.number("propensity", float(given), 1e-12, 1))
+        name = table.name("propensity" if given is None else given, "the propensity")
+        return table.numbers(name, "a propensity above 0, and at most 1", _is_chance)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -73,20 +75,29 @@ class Log:
     def propensities(self) -> Array:
         if self._propensities is None:
             raise ValueError(
-                "estimates need the logging policy's propensities: name their column with "
-                'propensity=, or say propensity="uniform" if all actions were equally likely'
+                "estimates need the logging policy's propensities: give their column as the "
+                'propensity, or give "uniform" if all actions were equally likely'
             )
         return self._propensities
 
     @cached_property
     def problem(self) -> Decisions:
         """The log's own problem. Its rewards are binary if every one is 0 or 1."""
-        columns = (
-            Columns.of(self.table, self._context, self._categorical) if self._context else None
-        )
-        return Decisions(
-            self.arms, columns, "binary" if BINARY.holds(self.rewards).all() else "real"
-        )
+        columns = Columns.of(self.table, self._context, self._categorical)
+        rewards = "binary" if BINARY.holds(self.rewards).all() else "real"
+        return Decisions(self.arms, columns if self._context else None, rewards)
+
+    def feedback(self, problem: Problem) -> tuple[Array, Array, Array]:
+        """The contexts, choices and outcomes, as `problem` sees them."""
+        names = _arm_names(problem)
+        number_of = _Positions(names)
+        choices = np.array([number_of(arm) for arm in self.arms])[self.codes, None]
+        if (choices < 0).any():
+            row = int(choices.argmin())
+            allowed = f"one of the agent's actions, {reprlib.repr(list(names))}"
+            place = self.table.place(self._action, row)
+            raise checks.refusal(place, allowed, self.arms[self.codes[row]])
+        return self.contexts(problem), choices, self.outcomes(problem)
 
     def contexts(self, problem: Problem) -> Array:
         if not problem.contextual:
@@ -94,63 +105,55 @@ class Log:
         if problem.columns is not None:
             return problem.columns.encode_table(self.table)
         if len(self._context) != problem.n_features:
-            allowed = (
-                f"{problem.n_features} numeric columns, the features of {type(problem).__name__}"
-            )
+            allowed = f"{problem.n_features} columns, the features of {type(problem).__name__}"
             raise checks.refusal("context", allowed, self._context)
-        within_float32 = "a number within ±1e38", lambda x: abs(x) <= 1e38
-        columns = [self.table.numbers(name, *within_float32) for name in self._context]
+        columns = [
+            self.table.numbers(name, "a number within ±1e38", lambda x: abs(x) <= 1e38)
+            for name in self._context
+        ]
         return np.column_stack(columns).astype(np.float32)
 
-    def raw_contexts(self) -> list[dict[Any, Any]]:
-        return self.table.frame[self._context].to_dict("records") or [{}] * len(self)
-
-    def arm_numbers(self, problem: Problem) -> Array:
-        """For each of the log's arms, its number in `problem`."""
-        if not isinstance(problem.actions, Arms) or problem.outcome_size > 1:
-            raise ValueError(
-                f"a log of actions and rewards cannot describe {type(problem).__name__}"
-            )
-        names = problem.actions.names
-        known = {str(name): i for i, name in enumerate(names)} | {
-            name: i for i, name in enumerate(names)
-        }
-        numbers = np.array([known.get(arm, known.get(str(arm), -1)) for arm in self.arms])
-        if (numbers < 0).any():
-            row = int((numbers[self.codes] < 0).argmax())
-            allowed = f"one of the agent's actions, {reprlib.repr(list(names))}"
-            raise checks.refusal(
-                self.table.place(self._action, row), allowed, self.arms[self.codes[row]]
-            )
-        return numbers
-
-    def feedback(self, problem: Problem) -> tuple[Array, Array, Array]:
-        """The contexts, choices and outcomes, as `problem` sees them."""
-        choices = self.arm_numbers(problem)[self.codes, None]
+    def outcomes(self, problem: Problem) -> Array:
         support = problem.support or problem.model.support
         allowed = f"{support.text}, as the model of {type(problem).__name__} needs"
-        return (
-            self.contexts(problem),
-            choices,
-            self.table.numbers(self._reward, allowed, support.holds)[:, None],
-        )
+        return self.table.numbers(self._reward, allowed, support.holds)[:, None]
+
+    def raw_contexts(self) -> list[dict[Any, Any]]:
+        """Each row's context columns, as they were given."""
+        return self.table.frame[self._context].to_dict("records") or [{}] * len(self)
 
     def code(self, action: Any, policy: str) -> int:
-        """The number of one of the log's arms."""
-        if (code := self._codes.get(action, self._codes.get(str(action)))) is None:
+        """The position in `arms` of an action that a policy plays."""
+        if (code := self._code_of(action)) < 0:
             raise ValueError(
-                f"{policy} plays {action!r}, which column {self._action!r} never logged, so the log "
-                f"cannot judge it; the logged actions are {reprlib.repr(self.arms)}"
+                f"{policy} plays {action!r}, which column {self._action!r} never logged, so the "
+                f"log cannot judge it; the logged actions are {reprlib.repr(self.arms)}"
             )
         return code
 
-    @cached_property
-    def _codes(self) -> dict[Any, int]:
-        return {str(arm): i for i, arm in enumerate(self.arms)} | {
-            arm: i for i, arm in enumerate(self.arms)
-        }
-
     def codes_of(self, problem: Problem, policy: str) -> Array:
-        """For each of `problem`'s arms, its number in the log. All must have been logged."""
-        self.arm_numbers(problem)
-        return np.array([self.code(name, policy) for name in problem.actions.names])  # type: ignore[attr-defined]
+        """The same for each of `problem`'s arms. It may have fewer arms than the log."""
+        return np.array([self.code(name, policy) for name in _arm_names(problem)])
+
+
+class _Positions:
+    """Finds a label in a list, or gives −1. A file or a command line spells 7 as "7"."""
+
+    def __init__(self, labels: Sequence[Any]) -> None:
+        self._exact = {label: i for i, label in enumerate(labels)}
+        self._as_text = {str(label): i for i, label in enumerate(labels)}
+
+    def __call__(self, label: Any) -> int:
+        if isinstance(label, Hashable) and label in self._exact:
+            return self._exact[label]
+        return self._as_text.get(str(label), -1)
+
+
+def _is_chance(values: Array) -> Array:
+    return (values > 0) & (values <= 1)
+
+
+def _arm_names(problem: Problem) -> Sequence[Any]:
+    if not isinstance(problem.actions, Arms) or problem.outcome_size > 1:
+        raise ValueError(f"a log of actions and rewards cannot describe {type(problem).__name__}")
+    return problem.actions.names

@@ -99,7 +99,7 @@ def _solve_all(
     theta: Array,
     noise: Array,
 ) -> None:
-    """Draw each arm's noise level σ and then its θ; or take their centres, if there are no streams."""
+    """Draw each arm's noise level σ and then its θ; or, without streams, take their centres."""
     size = theta.shape[2]
     for row, run in enumerate(runs):
         centre, spread = pooled[run, 1], pooled[run, 2] / max(pooled[run, 0], 1.0)

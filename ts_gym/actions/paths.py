@@ -1,7 +1,7 @@
 """Choosing a path through a graph."""
 
 from collections.abc import Hashable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ class Paths(ScoredActionSet):
 
         for name, node in ("source", source), ("target", target):
             if node not in graph:
-                some = ", ".join(repr(node) for node, _ in zip(graph, range(3), strict=False))
+                some = ", ".join(map(repr, islice(graph, 3)))
                 raise checks.refusal(name, f"a node of the graph (such as {some})", node)
         if source == target:
             raise checks.refusal("target", "another node than the source", target)
@@ -58,6 +58,7 @@ class Paths(ScoredActionSet):
     def encode(self, plain: Any) -> Array:
         """The action for a list of nodes. Where edges are parallel, a list of (u, v, key)."""
         steps = list(plain)
+        # Nodes can be tuples too, but a list of nodes starts at the source.
         by_edge = bool(steps) and steps[0] != self.source and isinstance(steps[0], tuple)
         edges = steps if by_edge else [self._only_edge(u, v) for u, v in pairwise(steps)]
         for edge in edges:

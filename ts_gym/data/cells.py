@@ -1,89 +1,65 @@
-"""What a cell or a column name means, however it was typed."""
+"""What a column's name, a label or a category means, however it was typed."""
 
-import math
 import re
-from collections.abc import Callable, Iterable
+import unicodedata
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from ts_gym.compiled import Array
-
-MISSING = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat"])
-_DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
-_PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
-_NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?|true|false", re.IGNORECASE)
+# "NA" and "none" can be real labels, such as a country or an action. These cannot.
+NO_LABEL = frozenset(["", "?", "#n/a", "nan"])
+_NO_CATEGORY = NO_LABEL | {"na", "n/a", "null", "none", "<na>", "nat"}
+_NO_NUMBER = _NO_CATEGORY | {"-"}
+_WHOLE = re.compile(r"(-?)0*(\d+)(\.0+)?")
+_PLAIN_WHOLE = re.compile(r"(0|-?[1-9]\d{0,17})(\.0)?")
+_PLAIN_FRACTION = re.compile(r"-?(0|[1-9]\d{0,7})\.\d{0,5}[1-9]")
+_LONGEST_CODE = 2  # in codes such as "a" and "A", or "Aa" and "aa", letter case matters
 
 
 def find_name(name: Any, names: Iterable[Any]) -> Any:
     """The one of `names` that `name` means, ignoring letter case and spacing; or None."""
-    if name in (names := list(names)):
+    names = list(names)
+    if name in names:
         return names[names.index(name)]
-    matches = [own for own in names if _folded(own) == _folded(name)]
+    matches = [own for own in names if _plain_name(own) == _plain_name(name)]
     return matches[0] if len(matches) == 1 else None
 
 
-def _folded(name: Any) -> str:
-    return re.sub(r"[\s_]+", "_", str(name).strip().casefold())
+def _plain_name(name: Any) -> str:
+    return re.sub(r"[\s_]+", "_", spelling(str(name)).casefold())
+
+
+def spelling(text: str) -> str:
+    """The same text for "Red", "RED" and " red."."""
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    return text.casefold().removesuffix(".") if len(text) > _LONGEST_CODE else text
 
 
 def typed_labels(texts: list[str]) -> list[Any]:
-    """Whole numbers if they all are, and no spelling such as "007" is lost; otherwise the texts."""
-    whole = [text.removesuffix(".0") for text in texts]
-    if all(_PLAIN_INTEGER.fullmatch(text) for text in whole if text):
-        return [int(text) if text else text for text in whole]
-    return list(texts)
+    """Numbers if they all are, and no spelling such as "007" is lost; otherwise the texts."""
+    typed: list[Any] = []
+    for text in texts:
+        if whole := _PLAIN_WHOLE.fullmatch(text):
+            typed.append(int(whole[1]))
+        elif _PLAIN_FRACTION.fullmatch(text):
+            typed.append(float(text))
+        else:
+            return texts
+    return typed
 
 
 def sort_key(label: Any) -> tuple[bool, Any]:
+    """Numbers in their order, and then everything else as text."""
     return (False, label) if isinstance(label, Real) else (True, str(label))
 
 
 def category(cell: Any) -> str:
-    """The same text for 3, 3.0 and " 3", and the empty text for a missing cell."""
-    if isinstance(cell, str):
-        return "" if cell.strip() == "?" else cell.strip()
-    if isinstance(cell, float | np.floating) and float(cell).is_integer():
-        return str(int(cell))
-    return "" if str(cell).casefold() in MISSING else str(cell)
+    """The same text for 3, 3.0 and "03", whoever read the cell. It is empty for a missing one."""
+    text = spelling(str(cell))
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1] + whole[2]
+    return "" if text.casefold() in _NO_CATEGORY else text
 
 
-def is_missing(cell: Any) -> bool:
-    return str(cell).strip().casefold() in MISSING
-
-
-def numbers(column: Any, place: Callable[[int], str]) -> Array:
-    """Each cell as a number, or NaN where it is none. `place` names a row, for an error."""
-    array = np.asarray(column)
-    if array.dtype.kind in "biuf":
-        return array.astype(float)
-    texts = [str(cell).strip().replace("−", "-") for cell in array.tolist()]
-    distinct = dict.fromkeys(texts)
-    decimal = {text for text in distinct if _DECIMAL_COMMA.fullmatch(text)}
-    grouped = {text for text in distinct if _THOUSANDS.fullmatch(text)}
-    if (either := decimal & grouped) and bool(decimal - either) == bool(grouped - either):
-        row = next(row for row, text in enumerate(texts) if text in either)
-        raise ValueError(
-            f"{place(row)} is {texts[row]!r}, where the comma could be a decimal point or separate "
-            "thousands: save the numbers without thousands separators, or with decimal points"
-        )
-    comma_is_decimal = bool(decimal - either)
-
-    def parse(text: str) -> float:
-        if comma_is_decimal and (text in decimal or _THOUSANDS.fullmatch(text.replace(".", ","))):
-            text = text.replace(".", "").replace(",", ".")
-        elif text in grouped:
-            text = text.replace(",", "")
-        try:
-            return float({"true": "1", "false": "0"}.get(text.casefold(), text.replace("_", "x")))
-        except ValueError:
-            return math.nan
-
-    values = {text: parse(text) for text in distinct}
-    return np.fromiter(map(values.get, texts), float, len(texts))
-
-
-def looks_numeric(text: str) -> bool:
-    return bool(_NUMERIC.fullmatch(text.strip()))
+def is_missing_number(cell: Any) -> bool:
+    return str(cell).strip().casefold() in _NO_NUMBER

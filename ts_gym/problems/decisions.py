@@ -8,7 +8,7 @@ import numpy as np
 from ts_gym import checks
 from ts_gym.actions.arms import MAX_ARMS, LabelledArms
 from ts_gym.compiled import Array
-from ts_gym.data.columns import Columns
+from ts_gym.data.columns import LARGEST_FEATURE, Columns
 from ts_gym.models import BernoulliModel, LogisticModel, UnknownNoiseModel, logistics
 from ts_gym.problems.base import NewArm, YesOrNo
 from ts_gym.problems.contextual import ContextualProblem
@@ -22,6 +22,8 @@ class Decisions(ContextualProblem):
     Binary rewards get Beta arms, or a logistic model for each arm if there are columns. Real ones
     get the model of `LinearBandit`. `Log.problem` builds one from a log.
     """
+
+    context_range = (-LARGEST_FEATURE, LARGEST_FEATURE)
 
     def __init__(
         self, arms: Sequence[Any], columns: Columns | None = None, rewards: str = "binary"
@@ -52,6 +54,15 @@ class Decisions(ContextualProblem):
         return YesOrNo().outcome_chances(theta, choices, expected) if self.is_binary else None
 
     def with_arms(self, kept: list[int], added: NewArm | None = None) -> Self:
-        if added is not None and (added.label is None or added.prior):
-            raise ValueError("here a new arm takes a label, and no prior of its own")
-        return self.replace(arms=[self.arms[i] for i in kept] + ([added.label] if added else []))
+        return self.replace(arms=relabelled(self.arms, kept, added))
+
+
+def relabelled(labels: Sequence[Any], kept: list[int], added: NewArm | None) -> list[Any]:
+    """The labels of the `kept` arms, and then that of the `added` one."""
+    if added is None:
+        return [labels[i] for i in kept]
+    if added.label is None or added.prior:
+        raise ValueError("here a new arm takes a label, and no prior of its own")
+    if added.label in labels:
+        raise ValueError(f"there already is an arm {added.label!r}")
+    return [*(labels[i] for i in kept), added.label]

@@ -11,6 +11,8 @@ from ts_gym.compiled import Array
 from ts_gym.models import Evidence, LogNormalModel
 from ts_gym.problems.travel import TimedPathProblem
 
+_BRIDGE_PRIOR_MEAN = -0.5
+
 
 class ShortestPath(TimedPathProblem):
     """Log-normal travel times on any networkx graph.
@@ -30,27 +32,26 @@ class ShortestPath(TimedPathProblem):
     ) -> None:
         import networkx as nx
 
-        from ts_gym.data import graphs
+        from ts_gym.data.graphs import read_graph
 
         if not isinstance(graph, nx.Graph):
-            raise checks.refusal(
-                "graph", "a networkx graph (the env also reads lists and files)", graph
-            )
-        if not nx.is_frozen(graph):
-            graph = graphs.read_graph(graph, None, None, None, graphs.EdgeColumns())
-        super().__init__(graph, source, target)
+            allowed = "a networkx graph (the env also reads lists and files)"
+            raise checks.refusal("graph", allowed, graph)
+        super().__init__(read_graph(graph)[0], source, target)
         variance = checks.numbers("prior_variance", prior_variance, (len(self.edges),), 1e-12, 100)
-        times = np.array([time for *_, time in graph.edges(data=graphs.TIME, default=np.nan)])
-        self.is_free = times == 0
-        if np.isnan(times).all():
-            prior_mean = -0.5 if prior_mean is None else prior_mean
-        elif prior_mean is None:
-            prior_mean = np.log(times + self.is_free) - variance / 2
-        else:
+        weights = np.array([time for *_, time in self.graph.edges(data="weight", default=np.nan)])
+        self.has_weights, self.is_free = not np.isnan(weights).all(), weights == 0
+        if self.has_weights and prior_mean is not None:
             raise ValueError(
                 "the edges' weights set the prior mean: drop prior_mean, or pass weight=False"
             )
-        self.model = LogNormalModel(len(times), prior_mean, variance, noise_variance, self.is_free)
+        if self.has_weights:  # so that E θₑ is the weight
+            prior_mean = np.log(np.where(self.is_free, 1, weights)) - variance / 2
+        elif prior_mean is None:
+            prior_mean = _BRIDGE_PRIOR_MEAN
+        self.model = LogNormalModel(
+            len(weights), prior_mean, variance, noise_variance, self.is_free
+        )
 
     @classmethod
     def setup(
@@ -67,21 +68,20 @@ class ShortestPath(TimedPathProblem):
         key_column: Any = None,
         **arguments: Any,
     ) -> tuple[Self, Any]:
-        import networkx as nx
-
-        from ts_gym.data import graphs
+        from ts_gym.data.edges import EdgeColumns
+        from ts_gym.data.graphs import example_town, own_node, read_graph
+        from ts_gym.data.positions import add_positions
 
         if graph is None:
-            graph = graphs.example_town()
-            source, target = source or 0, len(graph) - 1 if target is None else target
-        columns = graphs.EdgeColumns(from_column, to_column, key_column)
-        graph = graphs.read_graph(graph, weight, true_times, directed, columns)
+            graph = example_town()
+            source = min(graph) if source is None else source
+            target = max(graph) if target is None else target
+        columns = EdgeColumns(from_column, to_column, key_column)
+        graph, truth = read_graph(graph, weight, true_times, directed, columns)
         if positions is not None:
-            graphs.add_positions(graph, positions)
-        truth = [data.pop(graphs.TRUE_TIME, None) for *_, data in graph.edges(data=True)]
-        ends = graphs.own_node(graph, source), graphs.own_node(graph, target)
-        problem = cls(nx.freeze(graph), *ends, **arguments)
-        if true_times is None:
+            add_positions(graph, positions)
+        problem = cls(graph, own_node(graph, source), own_node(graph, target), **arguments)
+        if truth is None:
             return problem, None
         if (clash := problem.is_free != np.equal(truth, 0)).any():
             edge = problem.edges[clash.argmax()]
@@ -91,7 +91,8 @@ class ShortestPath(TimedPathProblem):
         return problem, np.array(truth)
 
     def note(self, truth: Any) -> str:
-        return "The true mean times were simulated from the prior." if truth is None else ""
+        simulated = "The true mean times were simulated from the prior. " if truth is None else ""
+        return (simulated + ("" if self.has_weights else "The edges have no weights.")).strip()
 
     def evidence(self, context: Array, choices: Array, outcome: Array) -> Evidence:
         return super().evidence(context, choices, self._without_free_edges(choices, outcome))

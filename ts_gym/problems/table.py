@@ -12,17 +12,22 @@ from ts_gym.actions.arms import Arms
 from ts_gym.compiled import Array
 from ts_gym.data.columns import MAX_CATEGORIES, Columns
 from ts_gym.models import BINARY, UnknownNoiseModel
+from ts_gym.problems.base import NewArm
 from ts_gym.problems.contextual import ContextualProblem
+from ts_gym.problems.decisions import relabelled
 from ts_gym.simulator import Simulator, Step
 from ts_gym.streams import Streams
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from ts_gym.data.table import Table
+
 
 class _Rows(NamedTuple):
     features: Array
     labels: Array
+    note: str
 
 
 class _TableSimulator(Simulator):
@@ -48,7 +53,6 @@ class _TableSimulator(Simulator):
         self.order = self.rng.uniform(len(self.truth.labels)).argsort(axis=1).T.copy()
         self.shown, self.truncated = 0, False
         self.context = self.truth.features[self.order[0]]
-        self._optimal = np.ones(len(self.theta))
 
     def step(self, choices: Array) -> Step:
         context = self.context
@@ -56,13 +60,13 @@ class _TableSimulator(Simulator):
         self.shown += 1
         self.truncated = self.shown == len(self.order)
         self.context = self.truth.features[self.order[self.shown % len(self.order)]]
-        return Step(context, choices, right[:, None], right, self._optimal)  # type: ignore[arg-type]
+        return Step(context, choices, right[:, None], right, np.ones(len(right)))
 
 
 class TableBandit(ContextualProblem):
     """See a row's features and guess its class. The reward is 1 if the guess is right.
 
-    Action i is `classes[i]`. The model is that of `LinearBandit`. `setup` takes the env's arguments.
+    Action i is `classes[i]`, and the model is `LinearBandit`'s. `setup` takes the env's arguments.
     """
 
     simulator = _TableSimulator
@@ -78,11 +82,12 @@ class TableBandit(ContextualProblem):
         self.model = UnknownNoiseModel((len(classes), 1 + columns.n_features), prior_variance)
 
     @classmethod
-    def setup(
+    def setup(  # type: ignore[override]
         cls,
         data: Any = None,
         label: Any = None,
         header: bool = True,
+        features: Any = None,
         ignore: Any = (),
         categorical: Any = (),
         prior_variance: float = 1.0,
@@ -92,32 +97,61 @@ class TableBandit(ContextualProblem):
         if data is None:
             data, label = _example_table(), "kind" if label is None else label
         table = Table(data, header=header, expected=[label], verbatim=[label, *listed(categorical)])
-        label = table.name(label, "label")
-        labels, classes = table.labels(label)
+        label = table.name(label, "label=" if header else "label=, which counts from 0")
+        (labels,), classes = table.labels(label)
         if len(classes) > MAX_CATEGORIES:
             raise ValueError(
-                f"the label, column {label!r}, has {len(classes):,} different values, and the limit "
-                f"is {MAX_CATEGORIES}: it must hold classes"
+                f"the label, column {label!r}, has {len(classes):,} different values, and the "
+                f"limit is {MAX_CATEGORIES}: it must hold classes"
             )
-        left_out = [label, *(table.name(name, "ignore") for name in listed(ignore))]
-        # In a table sorted by class, a row counter would give the label away.
-        names = [
-            name for name in table.names if name not in left_out and not table.counts_rows(name)
+        names, notes = _feature_names(table, label, features, ignore)
+        columns = Columns.of(table, names, categorical)
+        encoded = columns.encode_table(table)
+        notes += [
+            f"Column {name!r} gives the label away: if it is a copy, ignore it."
+            for name in names
+            if _matches_labels(table.frame[name], labels, len(classes))
         ]
-        if not names:
-            raise ValueError(
-                f"{table.origin} has no column of features beside the label, {label!r}"
-            )
-        columns = Columns.of(table, names, listed(categorical))
-        features = columns.encode_table(table)
-        bound = max(float(abs(features).max()), 1.0)
-        return cls(classes, columns, bound, prior_variance), _Rows(features, labels)
+        bound = max(float(abs(encoded).max()), 1.0)
+        return cls(classes, columns, bound, prior_variance), _Rows(encoded, labels, " ".join(notes))
+
+    def note(self, truth: Any) -> str:
+        return truth.note
+
+    def with_arms(self, kept: list[int], added: NewArm | None = None) -> Self:
+        return self.replace(classes=relabelled(self.classes, kept, added))
 
     def draw(self, axes: Axes, theta: Array, last: Step | None) -> None:
         from ts_gym import pictures
 
         nothing = np.zeros(0, int)
         pictures.bars(axes, theta[0], last, "class", "share of the rows", nothing, self.classes)
+
+
+def _feature_names(
+    table: Table, label: Any, features: Any, ignore: Any
+) -> tuple[list[Any], list[str]]:
+    """The columns that make the context, and a note on each that was left out unasked."""
+    ignored = table.several(ignore, "ignore=")
+    if features is None:
+        names = [name for name in table.names if name != label and name not in ignored]
+        # In a table that was once sorted by class, a row counter would give the label away.
+        counters = [name for name in names if table.counts_rows(name)]
+    else:
+        names, counters = table.several(features, "features="), []
+        if label in names:
+            raise ValueError(f"column {label!r} is the label, so it cannot be one of the features")
+    names = [name for name in names if name not in ignored + counters]
+    notes = [f"Column {name!r} only numbers the rows, and was left out." for name in counters]
+    if not names:
+        raise ValueError(" ".join([f"{table.origin} has no features beside {label!r}.", *notes]))
+    return names, notes
+
+
+def _matches_labels(column: Any, labels: Array, n_classes: int) -> bool:
+    """Whether the column's values and the classes correspond one to one."""
+    codes, values = column.factorize(use_na_sentinel=False)
+    return len(values) == n_classes == len(np.unique(codes * n_classes + labels)) > 1
 
 
 def _example_table() -> Any:

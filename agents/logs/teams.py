@@ -1,0 +1,110 @@
+"""Several copies of one agent, each to be replayed on its own rows of a log."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from agents import plain
+from agents.agent import Agent
+from agents.logs.log import Log
+from ts_gym.compiled import Array
+from ts_gym.streams import Purpose, Streams
+
+
+class Team:
+    size: int
+    reads_context: bool
+    tries = 1  # how many rows it pays to show each member at once
+
+    def choose(self, members: Array, rows: Array) -> Array:
+        """The code of the action that each of `members` picks for each of its `rows`."""
+        raise NotImplementedError
+
+    def learn(self, rows: Array) -> None:
+        """Each member learns from one row."""
+        raise NotImplementedError
+
+
+def team_of(log: Log, name: str, factory: Any, seeds: list[int]) -> Team:
+    """A member for each seed. A factory that takes a problem, and has none, gets the log's."""
+    takes_problem = callable(factory) and plain.accepts(factory, "problem")
+    has_problem = "problem" in getattr(factory, "keywords", {})
+    arguments = {"problem": log.problem} if takes_problem and not has_problem else {}
+    first = plain.build(factory, None, seeds[0], **arguments)
+    if plain.is_batchable(first):
+        return _BatchTeam(log, name, first, seeds)
+    agents = [first, *(plain.build(factory, None, seed, **arguments) for seed in seeds[1:])]
+    return (_AgentTeam if isinstance(first, Agent) else _PlainTeam)(log, name, agents)
+
+
+def _choices(log: Log, codes: Array) -> Array:
+    """Each row's action as a choice of an agent whose arms have these `codes`."""
+    numbers = np.zeros(len(log.arms), int)  # a row of any other action is never accepted
+    numbers[codes] = np.arange(len(codes))
+    return numbers[log.codes, None]
+
+
+class _BatchTeam(Team):
+    """One of our agents at its prior, which can run all the members together."""
+
+    def __init__(self, log: Log, name: str, agent: Agent, seeds: list[int]) -> None:
+        problem = agent.problem
+        self.size, self.reads_context = len(seeds), problem.contextual
+        self.tries = max(len(log.arms) // 2, 4)
+        self._codes, self._contexts = log.codes_of(problem, name), log.contexts(problem)
+        self._choices, self._outcomes = _choices(log, self._codes), log.outcomes(problem)
+        self._agent = copy.copy(agent)
+        self._agent.start(Streams.seeded(seeds, Purpose.AGENT))
+
+    def choose(self, members: Array, rows: Array) -> Array:
+        rng = self._agent.rng.select(members).repeat(rows.shape[1])
+        choices = self._agent.choose(self._contexts[rows.ravel()], rng)
+        return self._codes[choices.reshape(rows.shape)]
+
+    def learn(self, rows: Array) -> None:
+        feedback = self._contexts[rows], self._choices[rows], self._outcomes[rows]
+        self._agent.observe(*feedback, self._agent.rng)
+
+
+class _PlainTeam(Team):
+    """Any objects with `predict` and `update`. They see a dict of context, and play labels."""
+
+    def __init__(self, log: Log, name: str, agents: list[Any]) -> None:
+        self.size, self._log, self._name, self._agents = len(agents), log, name, agents
+        self._prepare()
+
+    def _prepare(self) -> None:
+        self._observations: Any = self._log.raw_contexts()
+        self._actions: Any = [self._log.arms[code] for code in self._log.codes]
+        self.reads_context = bool(self._observations[0])
+
+    def _code(self, action: Any) -> int:
+        label = action.item() if isinstance(action, np.ndarray | np.generic) else action
+        return self._log.code(label, self._name)
+
+    def choose(self, members: Array, rows: Array) -> Array:
+        codes = np.empty_like(rows)
+        for i, member in enumerate(members):
+            action, _ = self._agents[member].predict(self._observations[rows[i, 0]])
+            codes[i] = self._code(action)
+        return codes
+
+    def learn(self, rows: Array) -> None:
+        for agent, row in zip(self._agents, rows, strict=True):
+            agent.update(self._observations[row], self._actions[row], float(self._log.rewards[row]))
+
+
+class _AgentTeam(_PlainTeam):
+    """Our agents, if they have already learned or have a `predict` or `update` of their own."""
+
+    def _prepare(self) -> None:
+        log, agent = self._log, self._agents[0]
+        log.outcomes(agent.problem)  # refuses a reward that the agent cannot take, by its row
+        self._codes = log.codes_of(agent.problem, self._name)
+        self._observations = log.contexts(agent.problem)
+        self._actions = agent.actions.to_actions(_choices(log, self._codes))
+        self.reads_context = agent.problem.contextual
+
+    def _code(self, action: Any) -> int:
+        return self._codes[self._agents[0].actions.to_choice(action).item()]
