@@ -26,8 +26,6 @@ def add(agent: Agent, label: Any, prior: dict[str, Any]) -> Any:
 def remove(agent: Agent, arm: Any) -> None:
     problem = agent.problem
     problem.with_arms([0])  # refuses a problem whose arms are not independent
-    if isinstance(arm, str):  # the name of a class, whose action is its number
-        arm = agent.actions.encode(arm)
     removed = agent.actions.to_choice(arm).item()
     kept = [index for index in range(problem.actions.n_units) if index != removed]
     if not kept:

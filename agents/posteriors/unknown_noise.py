@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from agents.posteriors.base import Conjugate, Marginals, zeros
-from agents.posteriors.linear import from_gram, gram, observe
+from agents.posteriors.linear import gram, observe
 from agents.posteriors.regression import Design
 from agents.posteriors.triangular import diagonal_factors, marginals, solve
 from ts_gym import draws
@@ -64,18 +64,43 @@ class UnknownNoisePosterior(Conjugate):
         return [gram(self.factor), self.counts.copy(), sums]
 
     def set_natural(self, parameters: list[Array]) -> None:
-        self.factor, self.counts = from_gram(parameters[0]), np.maximum(parameters[1], 0)
-        count, total, squares = parameters[2].T
+        grams, counts, sums = parameters
+        self.factor, self.counts = np.triu(grams), np.maximum(counts, 0)
+        _factorise(self.factor.reshape(-1, *grams.shape[2:]), 1 / self.model.prior_variance)
+        count, total, squares = sums.T
         mean = total / np.maximum(count, 1e-300)
         self.pooled = np.column_stack([count, mean, np.maximum(squares - total * mean, 0)])
 
     def _solved(self, runs: Array, state: Array = draws.NO_STREAMS) -> tuple[Array, Array]:
-        theta, noise = (
-            np.empty((len(runs), *self.model.shape)),
-            np.empty((len(runs), self.model.shape[0])),
-        )
+        theta = np.empty((len(runs), *self.model.shape))
+        noise = np.empty(theta.shape[:2])
         _solve_all(self.factor, self.counts, self.pooled, state, runs, theta, noise)
         return theta, noise
+
+
+@kernel
+def _factorise(matrices: Array, prior_precision: float) -> None:
+    """Cholesky's method, in place, on the upper triangles of Gram matrices.
+
+    Forgetting leaves rounding errors, so each pivot is held within the limits that it has in exact
+    arithmetic. A margin on the diagonal would instead pass for noise, where rewards are large.
+    """
+    size = matrices.shape[1] - 2
+    for own in matrices:
+        for k in range(1, size):
+            own[k, k] *= 1 + 1e-14 * size  # outweighs rounding when features are collinear
+        for k in range(size):
+            own[k, k] = math.sqrt(max(own[k, k], prior_precision))
+            for j in range(k + 1, size + 2):
+                own[k, j] /= own[k, k]
+            for i in range(k + 1, size + 2):
+                for j in range(i, size + 2):
+                    own[i, j] -= own[k, i] * own[k, j]
+        # What is left is the 2 × 2 corner of the reward and p, which an exact fit makes singular.
+        reward, p = math.sqrt(max(own[-2, -2], 0.0)), math.sqrt(max(own[-1, -1], 0.0))
+        shared = min(max(own[-2, -1] / reward, -p), p) if reward else 0.0
+        own[-2, -2], own[-2, -1] = reward, shared
+        own[-1, -1] = math.sqrt(max(p**2 - shared**2, 0.0))
 
 
 @kernel
@@ -107,6 +132,7 @@ def _solve_all(
             spread = centre**2 if centre else 1.0
         for arm in range(theta.shape[1]):
             own, shape = factor[run, arm], PRIOR_SHAPE + counts[run, arm] / 2
+            # The squared error that is left in "reward + centre·p", after the best fit.
             residual = (own[size, size] + centre * own[size, -1]) ** 2 + (centre * own[-1, -1]) ** 2
             divisor = draws.gamma(state, run, shape) if len(state) else shape
             noise[row, arm] = math.sqrt((PRIOR_SHAPE * spread + residual / 2) / divisor)
