@@ -82,7 +82,11 @@ class Observer:
         return self._checked(array.reshape(rows, size), "info['context']")
 
     def _checked(self, contexts: Array, name: str) -> Array:
-        if contexts.size < 32 and self.states is None and math.isfinite(sum(contexts.ravel().tolist())):
+        if (
+            contexts.size < 32
+            and self.states is None
+            and math.isfinite(sum(contexts.ravel().tolist()))
+        ):
             return contexts  # for a few numbers, Python is quicker than a call to a kernel
         allowed, row = "finite numbers", _first_unbounded_row(contexts)
         if row < 0 and self.states is not None:

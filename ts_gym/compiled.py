@@ -10,8 +10,14 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
-_OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+# Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning. Kernels are
+# inlined into their callers. Otherwise one would exist in several differently rounded copies, and
+# results would depend on which of them a process happened to load first.
+_OPTIONS = {
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "forceinline": True,
+    "error_model": "numpy",
+}
 
 
 class _Kernel:
@@ -51,9 +57,9 @@ def kernel(function: Function) -> Function:
     return cast(Function, _Kernel(function, _nrt=False))
 
 
-def inlined_kernel(function: Function) -> Function:
-    """As `kernel`, for a step so short that calling it would cost as much as its work."""
-    return cast(Function, _Kernel(function, _nrt=False, forceinline=True))
+def rarely_called_kernel(function: Function) -> Function:
+    """As `kernel`, but kept out of its callers' loops, and so with strict arithmetic."""
+    return cast(Function, _Kernel(function, _nrt=False, forceinline=False, fastmath=False))
 
 
 def allocating_kernel(function: Function) -> Function:

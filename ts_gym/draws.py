@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ts_gym.compiled import Array, inlined_kernel, kernel
+from ts_gym.compiled import Array, kernel, rarely_called_kernel
 
 NO_STREAMS = np.zeros(0, np.uint64)  # a state that asks a kernel to leave its noise out
 _INCREMENT = np.uint64(0x9E3779B97F4A7C15)
@@ -86,9 +86,8 @@ def normal(state: Array, run: int) -> float:
     return _normal_near_the_curve(state, run, layer, x)
 
 
-@kernel
+@rarely_called_kernel
 def _normal_near_the_curve(state: Array, run: int, layer: np.uint64, x: float) -> float:
-    """The rare case, kept apart so that the common one is inlined."""
     while True:
         above = layer + np.uint64(1)
         if abs(x) < _EDGES[above]:
@@ -103,7 +102,7 @@ def _normal_near_the_curve(state: Array, run: int, layer: np.uint64, x: float) -
         layer, x = _ziggurat_point(bits(state, run))
 
 
-@inlined_kernel
+@kernel
 def _gamma_from_one(state: Array, run: int, shape: float) -> float:
     """Gamma(shape ≥ 1), as a cubed normal with rejection (Marsaglia and Tsang, 2000)."""
     d = shape - 1 / 3
@@ -134,7 +133,7 @@ def gamma(state: Array, run: int, shape: float) -> float:
     return _gamma_from_one(state, run, shape)
 
 
-@inlined_kernel
+@kernel
 def beta(state: Array, run: int, a: float, b: float) -> float:
     """Beta(a, b), as one gamma's share of two."""
     if a < 1 or b < 1:

@@ -5,12 +5,13 @@ Many problems share few models, and a posterior sees nothing of a problem but it
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ts_gym import checks
-from ts_gym.compiled import Array, kernel
+from ts_gym.compiled import Array
 from ts_gym.immutable import Immutable
 from ts_gym.streams import Streams
 
@@ -262,19 +263,13 @@ class TabularModel(Model):
         return self.joined(rng.gamma(counts), self.rewards.sample(rng))
 
 
-@kernel
-def logistic(x: float) -> float:
-    return 1 / (1 + math.exp(-x))
-
-
 def logistics(x: Array) -> Array:
-    """The logistic function of every entry."""
-    out = np.empty(x.shape)
-    _fill_logistics(x, out)
-    return out
+    """1 / (1 + exp(−x)), for every entry."""
+    return _expit()(x)
 
 
-@kernel
-def _fill_logistics(x: Array, out: Array) -> None:
-    for i in range(x.size):
-        out.flat[i] = logistic(x.flat[i])
+@cache
+def _expit() -> Any:
+    from scipy.special import expit  # here, so that importing ts_gym stays quick
+
+    return expit

@@ -37,13 +37,14 @@ def new_figure(
 
 
 def bands(axes: Axes, curves: Mapping[str, Curve], runs: int, x_label: str, y_label: str) -> None:
-    lines = []
+    lines, points = [], min(max(runs // 2, 40), _MOST_POINTS)  # few runs need more smoothing
+    marker = "o" * all(len(x) <= 20 for x, _, _ in curves.values())
     for number, curve in enumerate(curves.values()):
-        x, mean, error = map(_thinned, curve)
+        x, mean, error = (_thinned(part, points) for part in curve)
         colour, style = colormaps["tab10"](number % 10), ["-", "--", ":"][number // 10 % 3]
-        lines += axes.plot(x, mean, style, color=colour, linewidth=1.4, marker="o" * (len(x) <= 20))
+        lines += axes.plot(x, mean, style, color=colour, linewidth=1.4, marker=marker)
         reach = half_width(error, runs - 1)
-        axes.fill_between(x, mean - reach, mean + reach, color=colour, alpha=0.2, linewidth=0)
+        axes.fill_between(x, mean - reach, mean + reach, color=colour, alpha=0.15, linewidth=0)
     legend = axes.legend(lines, ["-"] * len(lines), fontsize=9, framealpha=0.7, loc="best")
     for text, name in zip(legend.get_texts(), curves, strict=True):
         text.set(text=name, parse_math=False)  # a name is shown as it is, even "_a" or "$b$"
@@ -54,11 +55,11 @@ def bands(axes: Axes, curves: Mapping[str, Curve], runs: int, x_label: str, y_la
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _thinned(values: Array) -> Array:
+def _thinned(values: Array, points: int) -> Array:
     """Means over bins of steps, which start narrow, where curves change quickly, and widen."""
-    edges = np.unique((np.linspace(0, 1, _MOST_POINTS) ** 1.5 * len(values)).astype(int))
-    if len(values) <= _MOST_POINTS:
+    if len(values) <= points:
         return np.asarray(values)
+    edges = np.unique((np.linspace(0, 1, points) ** 1.5 * len(values)).astype(int))
     return np.add.reduceat(np.asarray(values, float), edges[:-1]) / np.diff(edges)
 
 

@@ -85,10 +85,12 @@ STUDIES = {
     "5.2a": Study(
         "Approximations on three arms", "BernoulliBandit-v0",
         _posteriors("exact", "Laplace", "Langevin", "bootstrap"), [({}, 1000)], 10_000, 2000,
+        (Panel(log_y=True),),
     ),
     "5.2b": Study(
         "Approximations on the correlated bridge", "CorrelatedBridge-v0",
         _posteriors("exact", "Gibbs", "Langevin", "bootstrap"), [({}, 500)], 1000, 100,
+        (Panel(log_y=True),),
     ),
     "6.2": Study(
         "An informed prior and a uniform one", "BernoulliBandit-v0",

@@ -220,15 +220,13 @@ def _descend(
         sums[slot, 1] -= sums[slot, 0] * _forward(own, prior, output, leak)  # now the residual
         squares, norm = np.float32(0), rows[i, slot]
         for h in range(len(output)):
-            squares += (
-                own[h] * own[h] + norm * output[h] * output[h] if own[h] > 0 else np.float32(0)
-            )
+            squares += np.float32(own[h] > 0) * (own[h] * own[h] + norm * output[h] * output[h])
         steepness += sums[slot, 0] * squares
     rate, keep = min(rate, 1 / steepness), np.float32(1 - decay)
 
-    for slot in range(len(actions)):
-        for h in range(len(output)):
-            coefficients[slot, h] *= keep
+    in_use = coefficients[: len(actions)].flat
+    for i in range(len(actions) * len(output)):
+        in_use[i] *= keep
     for i, slot in enumerate(batch):
         push, own, moved = np.float32(rate * sums[slot, 1]), hidden[i], coefficients[slot]
         for h in range(len(output)):
@@ -237,6 +235,6 @@ def _descend(
             own[h] *= local
     for h in range(len(output)):
         output[h] += np.float32(decay) * (nets.prior_output[run, member, h] - output[h])
-    for i in range(len(batch)):
+    for own in hidden[: len(batch)]:
         for h in range(len(output)):
-            output[h] += hidden[i, h]
+            output[h] += own[h]

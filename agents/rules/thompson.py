@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from agents.agent import Agent
 from agents.posteriors.beta import BetaPosterior
 from agents.probabilities import chance_of_the_largest_beta
@@ -38,4 +40,7 @@ class ThompsonSampling(Agent):
         belief = self.belief.current
         if not isinstance(belief, BetaPosterior) or self.temperature != 1:
             return None
+        mean = belief.estimate(self.rng.runs)
+        if not np.array_equal(self.problem.scores(mean, context), mean):
+            return None  # in a problem of the user's own, the largest θ need not be the best arm
         return chance_of_the_largest_beta(belief.alpha[0], belief.beta[0], allowed[0])

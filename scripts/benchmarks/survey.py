@@ -123,8 +123,7 @@ def _stretched(env_id):
         ("10× steps", 200, 10 * horizon),
     ):
         cost = timing.through_compare(env_id, "ts", runs, steps)
-        peak = timing.peak_megabytes(
-            lambda: compare(env_id, {"it": "ts"}, runs=runs, horizon=steps, jobs=1)
-        )
+        study = partial(compare, env_id, {"it": "ts"}, runs=runs, horizon=steps, jobs=1)
+        peak = timing.peak_megabytes(study)
         row[name] = f"{cost:.2g} µs, {peak:.2g} MB"
     return row
