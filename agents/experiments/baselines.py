@@ -28,12 +28,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "learning_rate": 5e-4,
         "batch_size": 64,
         "buffer_size": 100_000,
-        "exploration_fraction": 0.1,
         "exploration_final_eps": 0.01,
     },
     "SAC": {
         "learning_starts": 64,
-        "learning_rate": 3e-3,
+        "learning_rate": 1e-3,
         "batch_size": 64,
         "buffer_size": 100_000,
         "train_freq": 4,
