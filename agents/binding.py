@@ -24,11 +24,15 @@ def problem_of(driver: Driver | None) -> Problem:
         raise ValueError(_HOW_TO_PASS_A_PROBLEM.format(what="there is no env", n=3, d=5))
     if statuses := driver.statuses():
         return statuses[0].problem
-    sizes = {
-        "n": getattr(driver.action_space, "n", 3),
-        "d": int(np.prod(driver.observation_space.shape or ())),
-    }
-    raise ValueError(_HOW_TO_PASS_A_PROBLEM.format(what="this env has no ts_gym problem", **sizes))
+    what, actions = "this env has no ts_gym problem", driver.action_space
+    if not isinstance(actions, spaces.Discrete):
+        raise ValueError(
+            f"{what}, and its actions are {actions}, not Discrete: "
+            "describe them in a Problem of your own, and pass that as problem="
+        )
+    shape = driver.observation_space.shape
+    n_features = int(np.prod(shape)) if shape else 0
+    raise ValueError(_HOW_TO_PASS_A_PROBLEM.format(what=what, n=actions.n, d=n_features))
 
 
 def actions_for(problem: Problem, driver: Driver | None) -> ActionSet:
@@ -72,8 +76,9 @@ def check_wrappers(problem: Problem, driver: Driver) -> None:
     if problem.contextual and driver.has("obs_rms"):
         raise ValueError(changed_observations("NormalizeObservation"))
     if problem.contextual and has_raw_info:
-        for layer in filter(_changes_observations, layers(driver.env)):
-            raise ValueError(changed_observations(type(layer).__name__))
+        for layer in layers(driver.env):
+            if _changes_observations(layer):
+                raise ValueError(changed_observations(type(layer).__name__))
 
 
 def _changes_observations(layer: Any) -> bool:

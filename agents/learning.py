@@ -84,12 +84,19 @@ def _resume(agent: Agent, driver: Driver) -> tuple[Any, Any, Any]:
     """The observation to act on, and whether each sub-env has just ended and is now starting."""
     if (episode := current_episode(agent)) is not None:
         return episode.observation, episode.ended, episode.ended
-    seed = None
-    if agent.episode is None and agent.seed is not None:
-        # As in SB3, the agent's seed seeds the env; but it must not replay noise already seen.
-        later = np.random.SeedSequence([agent.seed, agent.n_updates]).generate_state(1)[0]
-        seed = int(later if agent.n_updates else agent.seed)
-    return driver.reset(seed), np.zeros(driver.n_envs, bool) if driver.batched else False, True
+    observation = driver.reset(_seed_for_env(agent, driver))
+    return observation, np.zeros(driver.n_envs, bool) if driver.batched else False, True
+
+
+def _seed_for_env(agent: Agent, driver: Driver) -> int | None:
+    """As in SB3, the agent's seed seeds the env. But a trained agent must not meet old noise."""
+    if agent.seed is None or agent.episode is not None:
+        return None
+    if not agent.n_updates:
+        return int(agent.seed)
+    if any(any(status.position) for status in driver.statuses()):
+        return None  # the env is under way, and a seed would restart its drift
+    return int(np.random.SeedSequence([agent.seed, agent.n_updates]).generate_state(1)[0])
 
 
 def _masks(driver: Driver, ended: Any) -> Array:

@@ -80,6 +80,20 @@ def test_learn_starts_a_new_episode_if_the_env_was_used_in_between():
     assert agent.learn(5).n_updates == 10  # a stale context would have been refused
 
 
+def test_learn_does_not_restart_the_drift_of_an_env_that_is_under_way():
+    env = gym.make("DriftingBandit-v0")
+    agent = ThompsonSampling(env, seed=0)
+    obs, _ = env.reset(seed=0)
+    for _ in range(200):
+        agent.update(obs, 0, env.step(0)[1])
+    reference = copy.deepcopy(env)
+    reference.reset()
+    starts = []
+    env.step = lambda action, step=env.step: starts.append(env.unwrapped.theta) or step(action)
+    agent.learn(1)
+    np.testing.assert_array_equal(starts, [reference.unwrapped.theta])
+
+
 def test_the_same_seed_gives_the_same_result_whatever_the_global_random_state():
     def run():
         np.random.seed(None)  # noqa: NPY002
@@ -156,7 +170,12 @@ def test_harmless_wrappers_change_nothing(env_id, wrap):
 
 
 @pytest.mark.parametrize(
-    "wrap", [wrappers.vector.NormalizeReward, wrappers.vector.RecordEpisodeStatistics]
+    "wrap",
+    [
+        wrappers.vector.NormalizeReward,
+        wrappers.vector.RecordEpisodeStatistics,
+        lambda env: wrappers.vector.TransformReward(env, lambda r: np.add(r, 3, out=r)),
+    ],
 )
 def test_harmless_vector_wrappers_change_nothing(wrap):
     plain, wrapped = (vector(ARTICLES, "native", max_episode_steps=9) for _ in range(2))

@@ -123,6 +123,15 @@ def test_probabilities_with_a_known_answer():
     np.testing.assert_allclose(dithering.action_probabilities(), [0.9, 0.1])
 
 
+def test_probabilities_follow_the_problems_scores():
+    class Priced(BernoulliBandit):
+        def scores(self, theta, context):
+            return theta * [1, 2]
+
+    chances = ThompsonSampling(problem=Priced(2)).action_probabilities()
+    np.testing.assert_allclose(chances, [0.25, 0.75], atol=0.02)  # P(U > 2V) = 1/4
+
+
 def test_beta_probabilities_equal_scipys_integral():
     alpha, beta = np.array([3, 30, 300, 1.5]), np.array([4, 25, 260, 6])
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
 
 from agents import PSRL, BayesUCB
 from agents.experiments import compare
@@ -111,6 +112,7 @@ def corridor():
         lambda: gym.vector.SyncVectorEnv([corridor] * 3, autoreset_mode=AutoresetMode.NEXT_STEP),
         lambda: gym.vector.SyncVectorEnv([corridor] * 3, autoreset_mode=AutoresetMode.SAME_STEP),
         lambda: make_vec_env(corridor, 3),
+        lambda: VecNormalize(make_vec_env(corridor, 3), norm_obs=False),
     ],
 )
 def test_resets_are_never_taken_for_transitions(make):

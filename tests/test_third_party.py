@@ -115,6 +115,11 @@ def test_an_env_with_no_problem_gets_an_example_that_works():
     assert eval(example[-1], names).learn(5).n_updates == 5
 
 
+def test_an_env_with_continuous_actions_gets_no_example_that_would_fail():
+    with pytest.raises(ValueError, match="not Discrete"):
+        ThompsonSampling("Pendulum-v1")
+
+
 def test_a_problem_of_the_wrong_size_or_kind_is_refused():
     with pytest.raises(ValueError, match="action space is Discrete"):
         ThompsonSampling(shop(), problem=BernoulliBandit(n_arms=4))
