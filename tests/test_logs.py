@@ -153,8 +153,9 @@ def test_every_form_of_a_policy_gives_the_same_estimates():
 def test_an_agent_is_judged_on_contexts_that_never_repeat():
     noisy = FRAME.assign(noise=np.random.default_rng(1).normal(size=len(FRAME)))
     log = Log(noisy, context=["user", "noise"])
-    found = evaluate(log, {"agent": fitted(log), "best": tailored}).differences
-    assert abs(found.difference.item()) < 0.02
+    found = evaluate(log, {"agent": fitted(log), "best": tailored})
+    assert abs(found.differences.difference.item()) < 0.02
+    assert found.notes[0].startswith("agent has already learned")
 
 
 def test_the_report_says_which_policies_the_data_separate():

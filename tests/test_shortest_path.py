@@ -52,17 +52,20 @@ def test_search_agrees_with_networkx(kind):
         assert problem.decode_edges(problem.encode(driven)) == driven
 
 
-@pytest.mark.parametrize("form", ["list", "attributes", "frame", "file", "graph", "renamed"])
+@pytest.mark.parametrize(
+    "form", ["list", "dict", "attributes", "frame", "file", "graph", "renamed"]
+)
 def test_every_form_gives_the_same_prior(form, tmp_path):
     FRAME.to_csv(tmp_path / "roads.csv")
-    renamed = FRAME.set_axis(["tail", "head", "minutes"], axis=1)
+    renamed = FRAME.set_axis(["tail", "head", "km"], axis=1)
     arguments = {
         "list": {"graph": ROADS},
+        "dict": {"graph": {(u, v): w for u, v, w in ROADS}},
         "attributes": {"graph": [(u, v, {"km": w}) for u, v, w in ROADS], "weight": "km"},
         "frame": {"graph": FRAME},
         "file": {"graph": tmp_path / "roads.csv"},
         "graph": {"graph": nx.from_pandas_edgelist(FRAME, "from", "to", True, nx.DiGraph)},
-        "renamed": dict(graph=renamed, from_column="tail", to_column="head", weight="minutes"),
+        "renamed": {"graph": renamed, "from_column": "tail", "to_column": "head", "weight": "km"},
     }[form]
     env = make(**arguments)
     means = by_edge(env, ThompsonSampling(env).posterior.mean())
@@ -175,6 +178,7 @@ def test_positions_come_from_nodes_or_a_table(tmp_path):
         ({"graph": FRAME.replace("c", None)}, "column 'from', row 3 .* is empty"),
         ({"graph": FRAME, "weight": "km"}, "no column 'km'.*'from', 'to', 'weight'"),
         ({"graph": nx.Graph([("a", "d")]), "directed": True}, "cannot orient"),
+        ({"graph": nx.MultiGraph([("a", "d")]).edges}, "pass the graph itself"),
         ({"weight": "km"}, "weight must be an edge attribute"),
         ({"true_times": [1, 1, 1, 1, 1]}, r"\('c', 'b'\) must have a true time of 0"),
         ({"true_times": {("a", "b"): 1}}, r"true_times of edge \('b', 'd'\)"),

@@ -140,6 +140,7 @@ def test_a_saved_agent_takes_raw_columns(tmp_path):
         ([*range(599), "many"], {}, "column 'x', row 599 .*'many'"),
         ([np.inf] + [1.0] * 599, {}, "column 'x', row 0 .*inf"),
         (["1.5 kg", "2 kg"] * 300, {}, "column 'x', row 0 .*categorical="),
+        (["$15", "$20"] * 300, {}, "column 'x', row 0 .*categorical="),
         (["a", None] * 300, {"label": "x"}, "column 'x', row 1 .*empty"),
         (np.linspace(0, 1, 600), {"label": "x"}, "must hold classes"),
         (1, {"label": "class"}, "no column 'class'.*'income', 'home'"),

@@ -25,6 +25,7 @@ SAME = {
     "title as wide as the table": "Roads, lanes, and paths\n" + CLEAN,
     "title and semicolons": "Roads, 2024\n" + CLEAN.replace(",", ";"),
     "spaces": CLEAN.replace(",", " , "),
+    "decomposed accent": CLEAN.replace("é,Work", "e\u0301,Work"),
     "capitals": CLEAN.replace("from,to,weight", "FROM,To,Weight"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": CLEAN.replace("\n", ",\n").replace("t,\n", "t\n"),
@@ -126,7 +127,7 @@ def test_labels_keep_their_spelling(saved, cells, labels):
 def test_a_file_without_a_header_keeps_its_first_row_and_refuses_a_title(saved):
     rows = "a,,,1\nb,2,3,4\n"
     assert Table(saved(rows), header=False).values(0) == [["a", "b"]]
-    with pytest.raises(ValueError, match="row 1 of roads.csv looks like a title"):
+    with pytest.raises(ValueError, match=r"row 1 of roads.csv looks like a title"):
         Table(saved("Title\n" + rows), header=False)
 
 

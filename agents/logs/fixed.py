@@ -29,7 +29,7 @@ def evaluate(log: Log, policies: Mapping[str, Any]) -> report.Report:
     if len(log) < 2:
         raise ValueError("estimates need a log of at least 2 rows")
     checks.fits_in_memory("the chance of each action in each row", 3 * len(log), len(log.arms))
-    notes, predicted = report.propensity_notes(log), _predicted_rewards(log)
+    notes, predicted = report.warnings(log, policies), _predicted_rewards(log)
     rows, robust, unseen, degrees = [], {}, {}, len(log) - 1
     for name, policy in policies.items():
         chances = chances_of(log, name, policy)

@@ -39,7 +39,7 @@ def replay(
     checks.whole("resamples", resamples, 2, 10_000)
     checks.whole("seed", seed, 0, checks.MAX_SEED)
     seeds = np.random.SeedSequence(seed).generate_state(1 + resamples).tolist()
-    rows, notes = {}, report.propensity_notes(log)
+    rows, notes = {}, report.warnings(log, agents)
     teams = {name: team_of(log, name, factory, seeds) for name, factory in agents.items()}
     for name, team in teams.items():
         totals, steps = _earnings(log, team, seed)

@@ -1,10 +1,13 @@
 """Estimates of policies' rewards, and what they can and cannot tell apart."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from agents.agent import Agent
 from agents.intervals import half_width
 from agents.logs.log import Log
 
@@ -71,7 +74,16 @@ def difference_table(
     return table.set_index(["policy", "versus"])
 
 
-def propensity_notes(log: Log) -> list[str]:
+def warnings(log: Log, policies: Mapping[str, Any]) -> list[str]:
+    """What could make the estimates wrong, beyond their intervals."""
+    trained = [name for name, p in policies.items() if isinstance(p, Agent) and p.n_updates]
+    return _propensity_warnings(log) + [
+        f"{name} has already learned: if that was from these rows, its estimate is too high."
+        for name in trained
+    ]
+
+
+def _propensity_warnings(log: Log) -> list[str]:
     """A warning if the propensities contradict how often the actions were taken.
 
     If each action was possible in every row, its 1 / propensity adds up to the number of rows on

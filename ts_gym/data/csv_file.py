@@ -148,7 +148,8 @@ def _names(path: Path, sample: Rows, top: int) -> list[str]:
     name, times = Counter(names).most_common(1)[0]
     if times > 1:
         raise ValueError(
-            f"{path.name} has two columns named {name!r} in row {top + 1}, or has no header"
+            f"{path.name} has two columns named {name!r} in row {top + 1} "
+            "(a labelled table without a header needs header=False)"
         )
     return names
 

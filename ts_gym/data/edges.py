@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
+from networkx.classes.reportviews import OutEdgeView
 
 from ts_gym import checks
 
@@ -95,6 +96,10 @@ def _listed(source: Any) -> tuple[list[Edge], list[Mapping[Any, Any]]]:
     if isinstance(source, nx.Graph):
         keys = {"keys": True} if source.is_multigraph() else {}
         source = source.edges(data=True, **keys)
+    elif isinstance(source, OutEdgeView):  # it has no weights, and its keys would pass for them
+        raise ValueError("graph is a graph's `edges`: pass the graph itself")
+    elif isinstance(source, Mapping) and all(isinstance(edge, tuple) for edge in source):
+        source = [(*edge, weight) for edge, weight in source.items()]
     if not isinstance(source, Iterable):
         raise checks.refusal("graph", "a networkx graph, a table, or a list of edges", source)
     edges: list[Edge] = []

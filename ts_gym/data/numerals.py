@@ -16,8 +16,12 @@ DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?")
 THOUSANDS_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
 _THOUSANDS_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _THOUSANDS_SPACE = re.compile(r"(?<=\d)[ '’](?=\d{3}(\D|$))")
-# A fraction with or without its unit, such as "$1.50" or "2,5 kg", or a spreadsheet's error.
-_MEASUREMENT = re.compile(r"[-+]?[$€£]? ?(\d+[.,]\d+|\d+,\d{3}\.\d+) ?\D{0,4}|#[a-z/0]+[!?]")
+_MEASUREMENT = re.compile(
+    r"""[-+]?(\d+[.,]\d+|\d+,\d{3}\.\d+)\ ?\D{0,4}  # a fraction, with or without its unit
+    | [-+]?([$€£]\ ?[\d.,]+ | [\d.,]+\ ?[$€£])  # money
+    | \#[a-z/0]+[!?]  # a spreadsheet's error""",
+    re.VERBOSE,
+)
 _TRUTH = {"true": "1", "false": "0"}
 _FEW_VALUES = 20
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Iterable
 from functools import partial
 from os import PathLike
@@ -100,7 +101,7 @@ class Table:
             if pd.isna(label) is True or str(label).strip().casefold() in cells.NO_LABEL:
                 raise ValueError(f"{place_of(code)} is empty or unknown, but must hold a label")
         if self.is_file:
-            found = [str(label).strip() for label in found]
+            found = [unicodedata.normalize("NFC", str(label).strip()) for label in found]
             _refuse_two_spellings(found, place_of)
             found = cells.typed_labels(found)
         labels = sorted(set(found), key=cells.sort_key)
