@@ -123,6 +123,12 @@ def test_fixed_estimates_are_unbiased_and_their_intervals_cover(logging):
         assert 0.91 <= covers(rows, TAILORED_VALUE).mean() <= 0.99
 
 
+def test_equal_policies_are_seldom_separated():
+    logs = (Log(simulate(1000, "skewed", seed)) for seed in range(200))
+    reports = (evaluate(log, {"red": "red", "green": "green"}) for log in logs)
+    assert 0.01 <= np.mean([report.differences.separated.item() for report in reports]) <= 0.09
+
+
 def test_doubly_robust_survives_wrong_propensities_and_the_report_points_them_out():
     log = Log(simulate(20_000, "skewed", 0), context="user", propensity="uniform")
     found = evaluate(log, {"best": tailored})

@@ -24,6 +24,8 @@ class UnknownNoisePosterior(Conjugate):
     for the intercept. So "reward + c·p" is the regression with a prior mean of c, for any c.
     """
 
+    model: UnknownNoiseModel
+
     def __init__(self, model: UnknownNoiseModel, rng: Streams) -> None:
         self.model = model
         self.factor = diagonal_factors(
