@@ -170,6 +170,8 @@ class Agent:
         """Learn from a `Log` of past decisions, or from a table and the `Log` arguments for it."""
         from agents.logs import Log
 
+        if columns and isinstance(log, Log):
+            raise ValueError(f"a Log already names its columns: leave out {', '.join(columns)}")
         log = log if isinstance(log, Log) else Log(log, **columns)
         self.observe_batch(*log.feedback(self.problem))
         return self

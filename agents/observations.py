@@ -24,6 +24,7 @@ class Observer:
         if space.shape is None:
             raise ValueError(f"the observations are {space}: wrap the env in FlattenObservation")
         self.shape = space.shape
+        self._needs_names = problem.columns is not None and driver is None
         self.states: Any = None
         self._no_context = np.ones((1, 1), np.float32)
         expected = problem.observation_space
@@ -43,16 +44,23 @@ class Observer:
         if type(observation) is np.ndarray and observation.shape == self.shape:
             if not problem.contextual:
                 return self._no_context, True
-            if self.normaliser is None:
+            if self.normaliser is None and not self._needs_names:
                 return self.contexts(observation, "observation")
-        elif isinstance(observation, tuple) and observation and isinstance(observation[-1], dict):
+        if isinstance(observation, tuple) and observation and isinstance(observation[-1], dict):
             raise ValueError("observation is the pair that reset() returns: pass its first part")
-        elif problem.columns is not None and _has_named_columns(observation):
-            return problem.columns.encode_any(observation)
+        is_named = _has_named_columns(observation)
         if not problem.contextual:
-            if np.ndim(observation) <= len(self.shape):
+            if np.ndim(observation) <= len(self.shape) and not (
+                is_named and isinstance(observation, list)
+            ):
                 return self._no_context, True
             return self.constant(checks.whole("a batch's size", len(observation), 1, 10**9)), False
+        if problem.columns is not None and is_named:
+            return problem.columns.encode_any(observation)
+        # Encoded features are float32. Any other bare numbers are raw, and would be misread.
+        if self._needs_names and getattr(observation, "dtype", None) != np.float32:
+            allowed = f"a dict or DataFrame with the columns {problem.columns.names}"
+            raise checks.refusal("observation", allowed, observation)
         if self.normaliser is not None and not isinstance(observation, Unnormalised):
             observation = self.normaliser.unnormalize_obs(np.asarray(observation))
         return self.contexts(observation, "observation")

@@ -5,10 +5,12 @@ from collections import Counter
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 
 from agents import EpsilonGreedy, Greedy, ThompsonSampling
 from agents.experiments.specs import AGENTS
+from agents.logs import Log
 from agents.state import get_state
 from tests.cases import EVERY_AGENT, RULES, fits, make
 from tests.known_posteriors import random_steps
@@ -202,3 +204,13 @@ def test_a_misspecified_agent_believes_its_own_problem():
 def test_senseless_agents_are_refused_at_construction(env_id, name, settings, message):
     with pytest.raises(ValueError, match=message):
         AGENTS[name](make(env_id), **settings)
+
+
+def test_an_agent_with_named_columns_refuses_bare_numbers():
+    table = pd.DataFrame({"action": ["a", "b"], "reward": [0, 1], "age": [20, 60]})
+    agent = ThompsonSampling(problem=Log(table, context="age").problem)
+    with pytest.raises(ValueError, match="columns"):
+        agent.predict([35])
+    with pytest.raises(ValueError, match="already names its columns"):
+        agent.fit(Log(table), context="age")
+    assert len(ThompsonSampling(problem=Log(table).problem).predict([{"age": 1}] * 3)[0]) == 3

@@ -3,12 +3,15 @@
 import re
 import shlex
 from pathlib import Path
+from unittest import mock
 
+import gymnasium as gym
 import matplotlib
 import pytest
 from typer.testing import CliRunner
 
 from agents.experiments.cli import app
+from agents.experiments.figures import matching
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -23,13 +26,12 @@ def shrunk(command):
     if words[0] == "run":
         return [*words, "--runs=2", "--horizon=10", "--jobs=1", "--overwrite"]
     if words[0] == "reproduce":  # tests/test_studies.py runs the figures themselves
-        from agents.experiments.figures import matching
-
         matching(words[1])
         return ["reproduce", "3.2b", *words[2:], "--runs=2", "--overwrite"]
     return words
 
 
+@mock.patch.dict(gym.registry)  # a page may register an env of its own
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

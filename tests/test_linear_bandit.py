@@ -26,7 +26,8 @@ def textbook_marginals(features, arms, rewards, arm, prior_variance):
     precision = np.eye(3) / prior_variance + x.T @ x
     mean = np.linalg.solve(precision, prior_mean / prior_variance + x.T @ y)
     squares = y @ y + prior_mean @ prior_mean / prior_variance - mean @ precision @ mean
-    shape, scale = PRIOR_SHAPE + len(y) / 2, PRIOR_SHAPE * rewards.var() + squares / 2
+    distances = rewards - (y.mean() if len(y) else rewards.mean())
+    shape, scale = PRIOR_SHAPE + len(y) / 2, PRIOR_SHAPE * np.mean(distances**2) + squares / 2
     return stats.t(2 * shape, mean, np.sqrt(scale / shape * np.diag(np.linalg.inv(precision))))
 
 
@@ -73,7 +74,22 @@ def test_an_arm_that_paid_only_zeros_keeps_a_chance_against_a_steady_one(rival_p
     agent = ThompsonSampling(problem=LinearBandit(2, 0), seed=0)
     arms = [0, 0] + [1] * rival_plays
     agent.update(None, arms, arms)
-    assert agent.action_probabilities()[0] > 0.004
+    assert agent.action_probabilities()[0] > 0.05
+
+
+def test_the_best_arm_recovers_from_three_zeros():
+    found = 0
+    for seed in range(20):
+        agent, generator = (
+            ThompsonSampling(problem=LinearBandit(2, 0), seed=seed),
+            np.random.default_rng(seed),
+        )
+        agent.update(None, [0, 0, 0], [0, 0, 0])
+        for _ in range(1000):
+            arm, _ = agent.predict(None)
+            agent.update(None, arm, 0.3 if arm else float(generator.random() < 0.5))
+        found += agent.posterior.mean()[:, 0].argmax() == 0
+    assert found >= 18
 
 
 @pytest.mark.parametrize("offset", [0, 1e5])

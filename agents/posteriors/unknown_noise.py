@@ -13,7 +13,9 @@ from ts_gym.compiled import Array, kernel
 from ts_gym.models import Evidence, UnknownNoiseModel
 from ts_gym.streams import Streams
 
-# σₖ² ~ InverseGamma(shape, shape × the variance of all rewards), worth 2 × shape observations.
+# σₖ² ~ InverseGamma(shape, shape × sₖ²), which is worth 2 × shape observations. sₖ² is the mean
+# squared distance of all rewards from arm k's mean. Their plain variance would vanish once a steady
+# rival took most of the plays, and an arm with an unlucky start would never be tried again.
 PRIOR_SHAPE = 2.0
 
 
@@ -136,8 +138,11 @@ def _solve_all(
             own, shape = factor[run, arm], PRIOR_SHAPE + counts[run, arm] / 2
             # The squared error that is left in "reward + centre·p", after the best fit.
             residual = (own[size, size] + centre * own[size, -1]) ** 2 + (centre * own[-1, -1]) ** 2
+            count = counts[run, arm]
+            distance = (own[0, 0] * own[0, size] - count * centre) / max(count, 1.0)
+            scale = PRIOR_SHAPE * (spread + distance**2) + residual / 2
             divisor = draws.gamma(state, run, shape) if len(state) else shape
-            noise[row, arm] = math.sqrt((PRIOR_SHAPE * spread + residual / 2) / divisor)
+            noise[row, arm] = math.sqrt(scale / divisor)
             for i in range(size):
                 shift = noise[row, arm] * draws.normal(state, run) if len(state) else 0.0
                 theta[row, arm, i] = own[i, size] + centre * own[i, -1] + shift
