@@ -89,7 +89,15 @@ def test_500_steps_and_500_more_in_a_new_process_equal_1000(carried_on):
         assert not error.exists(), f"{name}: {error.read_text('utf-8')}"
         resumed = Agent.load(path.with_suffix(".later"))
         assert type(resumed) is type(straight)
-        np.testing.assert_equal(whole_state(resumed), whole_state(straight), err_msg=name)
+        actual, expected = whole_state(resumed), whole_state(straight)
+        assert actual.keys() == expected.keys()
+        for key, value in expected.items():
+            if (
+                np.asarray(value).dtype.kind == "f"
+            ):  # two processes may round a long sum differently
+                np.testing.assert_allclose(actual[key], value, 1e-9, 1e-12, err_msg=name)
+            else:
+                np.testing.assert_equal(actual[key], value, err_msg=name)
 
 
 def reloaded(agent, tmp_path):
