@@ -92,10 +92,11 @@ class Agent:
     def setting_names(cls) -> list[str]:
         """The rule's own keyword arguments, each of which it keeps as an attribute."""
         rules = [rule for rule in cls.__mro__ if issubclass(rule, Agent) and rule is not Agent]
-        found = (p for rule in rules for p in inspect.signature(rule.__init__).parameters.values())
+        signatures = [inspect.signature(rule.__init__).parameters for rule in rules]
+        found = (p for parameters in signatures for p in list(parameters.values())[1:])
         common = inspect.signature(Agent.__init__).parameters
-        named = (p.name for p in found if p.kind is not p.VAR_KEYWORD and p.name not in common)
-        return list(dict.fromkeys(named))
+        named = (p.name for p in found if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
+        return [name for name in dict.fromkeys(named) if name not in common]
 
     # What users call.
 

@@ -26,7 +26,14 @@ def build(factory: Any, env: Any, seed: int, **arguments: Any) -> Any:
         if env is not None and hasattr(agent, "set_env"):
             agent.set_env(env)
     elif callable(factory):
-        agent = factory(env, **arguments, **({"seed": seed} if accepts(factory, "seed") else {}))
+        arguments |= {"seed": seed} if accepts(factory, "seed") else {}
+        try:
+            inspect.signature(factory).bind(env, **arguments)
+        except TypeError as error:
+            raise ValueError(
+                f"an agent is built from (env) or (env, seed=...), but {factory!r} is not: {error}"
+            ) from None
+        agent = factory(env, **arguments)
     else:
         raise checks.refusal("an agent", "a class, a function of (env, seed), or an agent", factory)
     if isinstance(agent, Agent) and agent.seed != seed:
@@ -77,4 +84,7 @@ def _takes_info_by_position(update: Callable[..., Any]) -> bool:
         bound = signature.bind_partial(None, None, None, None)
     except TypeError:
         return False
-    return not bound.arguments.keys() & set(_OPTIONAL[1:])
+    name = list(bound.arguments)[-1]
+    if name.startswith(("done", "next")) and name not in _OPTIONAL:
+        raise ValueError(f"update() takes {name!r}, but the only optional values are {_OPTIONAL}")
+    return name not in _OPTIONAL[1:]

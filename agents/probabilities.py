@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ts_gym.streams import Purpose, Streams
 if TYPE_CHECKING:
     from agents.agent import Agent
 
-_TRIALS, _AT_ONCE = 10_000, 500
+_TRIALS, _AT_ONCE, _MOST_NUMBERS = 10_000, 500, 2**22
 _MOST_ARMS_FOR_QUADRATURE = 200
 
 
@@ -50,11 +51,12 @@ def detached(agent: Agent) -> Agent:
 
 
 def by_trial(agent: Agent, context: Array, allowed: Array) -> Array:
-    """Each allowed arm starts with half a play, so that a rare one is never reported as 0."""
-    rng = Streams.seeded([0], Purpose.INSPECTION).repeat(_AT_ONCE)
-    plays = allowed[0] / 2
-    for _ in range(_TRIALS // _AT_ONCE):
-        choices = agent.choose(context.repeat(_AT_ONCE, axis=0), rng, allowed)
+    """The allowed arms share one extra play, so that a rare one is never reported as 0."""
+    at_once = min(max(_MOST_NUMBERS // math.prod(agent.problem.model.shape), 1), _AT_ONCE)
+    rng = Streams.seeded([0], Purpose.INSPECTION).repeat(at_once)
+    plays = allowed[0] / allowed.sum()
+    for _ in range(_TRIALS // at_once):
+        choices = agent.choose(context.repeat(at_once, axis=0), rng, allowed)
         plays += np.bincount(choices[:, 0], minlength=len(plays))
     return plays / plays.sum()
 

@@ -162,6 +162,7 @@ def test_memory_does_not_grow_with_runs_times_steps():
         ({"env": "CartPole-v1"}, "env must be one of 'BernoulliBandit-v0'"),
         ({"agents": [Greedy]}, "agents must be a dict"),
         ({"agents": {"it": 3}}, "an agent must be"),
+        ({"agents": {"it": lambda env, s: Greedy(env)}}, r"built from \(env\)"),
         ({"agents": {"it": Concurrent(AlwaysFirst, 2)}}, "Concurrent"),
         ({"env": "DriftingBandit-v0", "agents": {"it": Concurrent(Greedy, 2)}}, "drift"),
     ],
@@ -232,3 +233,97 @@ def test_names_stay_text_in_plots_and_spreadsheets(tmp_path):
     assert [text.get_text() for text in legend.get_texts()] == names
     assert pd.read_csv(tmp_path / "out/summary.csv").agent.tolist() == ["'=1+1", *names[1:]]
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+@pytest.mark.parametrize("posterior", ["exact", "laplace", "online-newton"])
+def test_an_agent_may_ignore_the_context(posterior):
+    class Looped(ThompsonSampling):
+        def update(self, *step, **more):
+            super().update(*step, **more)
+
+    settings = {"problem": BernoulliBandit(), "posterior": posterior}
+    entries = {cls.__name__: partial(cls, **settings) for cls in (ThompsonSampling, Looped)}
+    totals = compare("ArticleRecommendation-v0", entries, runs=5, horizon=30, jobs=1).totals()
+    np.testing.assert_allclose(totals["ThompsonSampling"], totals["Looped"])
+
+
+@pytest.mark.parametrize(
+    ("env_id", "problem", "message"),
+    [
+        ("LinearBandit-v0", "BernoulliBandit", "must be 0 or 1"),
+        ("BinaryBridge-v0", "BinomialBridge", "outcome"),
+        ("BinomialBridge-v0", "BinaryBridge", "outcome"),
+    ],
+)
+def test_a_problem_that_cannot_explain_the_outcomes_is_refused(env_id, problem, message):
+    with pytest.raises(ValueError, match=message):
+        compare(env_id, {"it": f"ts:problem={problem}"}, runs=3, horizon=3, jobs=1)
+
+
+def test_a_longer_list_than_the_envs_is_not_shown():
+    result = compare(
+        "CascadingBandit-v0", {"it": "greedy:problem.n_slots=50"}, runs=3, horizon=3, jobs=1
+    )
+    assert result.summary().regret.item() > 0.1
+
+
+def test_rules_with_state_or_a_warm_start_are_played_as_written():
+    class Repeating(Greedy):
+        def __init__(self, *arguments, **settings):
+            self.first = []
+            super().__init__(*arguments, **settings)
+
+        def choose(self, context, rng, allowed=None):
+            self.first.append(super().choose(context, rng, allowed)[0, 0])
+            return np.full((len(context), 1), self.first[0])
+
+    def warmed(env, seed):
+        agent = Greedy(env, seed=seed)
+        agent.belief.alpha[0, 0] += 1e6
+        return agent
+
+    entries = {"repeating": Repeating, "warmed": warmed, "first": AlwaysFirst}
+    result = compare(ARMS, entries, runs=60, horizon=5, jobs=1)
+    assert result.action_shares().loc["repeating"].to_numpy().min() > 0.15
+    assert result.totals()["warmed"].equals(result.totals()["first"])
+
+
+def test_an_edited_agent_is_not_taken_for_the_old_one(tmp_path):
+    class Base(AlwaysFirst):
+        ARM = 0
+
+        def predict(self, observation):
+            return self.ARM, None
+
+    run = partial(compare, ARMS, {"it": type("Mine", (Base,), {})}, runs=2, horizon=2, out=tmp_path)
+    run(), run()
+    Base.ARM = 1
+    with pytest.raises(ValueError, match="other settings"):
+        run()
+
+
+def test_a_run_that_fails_at_once_leaves_the_folder_as_it_was(tmp_path):
+    class Broken(AlwaysFirst):
+        def predict(self, observation):
+            return 99, None
+
+    result = compare(ARMS, TWO, runs=2, horizon=2, out=tmp_path / "old")
+    for folder in "old", "new":
+        with pytest.raises(ValueError, match="action must be"):
+            compare(ARMS, {"it": Broken}, runs=2, horizon=2, out=tmp_path / folder, overwrite=True)
+    assert_same(Result.load(tmp_path / "old"), result)
+    assert not (tmp_path / "new").exists()
+
+
+def test_measures_are_means_over_runs_and_concurrent_agents():
+    run = partial(
+        compare,
+        ARMS,
+        {"it": Concurrent(Greedy, 4)},
+        env_kwargs={"probs": [0.2, 0.7]},
+        runs=5,
+        horizon=2,
+    )
+    np.testing.assert_allclose(run(measures={"best": lambda m: m.step.optimal}).curves().best, 0.7)
+    with pytest.raises(ValueError, match="a row for each"):
+        run(measures={"mean": lambda m: m.agent.posterior.mean()})

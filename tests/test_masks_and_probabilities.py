@@ -165,3 +165,9 @@ def test_a_batch_gets_a_row_for_each_context_and_mask():
     rows = [agent.action_probabilities(*case) for case in zip(contexts, masks, strict=True)]
     np.testing.assert_array_equal(chances, rows)
     assert chances[2, 0] == 0 < chances[0, 0]
+
+
+def test_many_hopeless_arms_do_not_dilute_a_sure_one():
+    alpha = np.where(np.arange(1000) == 7, 1e6, 1)
+    agent = ThompsonSampling(problem=BernoulliBandit(1000, (alpha, 1000)))
+    assert agent.action_probabilities()[7] > 0.999

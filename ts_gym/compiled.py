@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning. Kernels are
 # inlined into their callers. Otherwise one would exist in several differently rounded copies, and
-# results would depend on which of them a process happened to load first.
+# a process would use whichever it happened to load first.
 _OPTIONS = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "forceinline": True,

@@ -113,7 +113,7 @@ def _gamma_from_one(state: Array, run: int, shape: float) -> float:
         root = 1 + c * x
         v = root * root * root
         # The first test bounds the second from below, and nearly always spares the logarithms.
-        if 108 * d * min(root, 1.0) * (1 - u) > x * x * x * x:
+        if not 108 * d * min(root, 1.0) * (1 - u) <= x * x * x * x:  # a NaN ends the loop too
             return d * v
         if root > 0 and math.log(u) < x * x / 2 + d * (1 - v + math.log(v)):
             return d * v

@@ -16,7 +16,7 @@ import ts_gym
 from agents.experiments.execution import Chunk, execute
 from agents.experiments.fingerprint import as_json
 from agents.experiments.players import Arena, Moment, Player, player_for
-from agents.experiments.result import FORMAT_VERSION, RESULT_FILE, Result, run_seeds
+from agents.experiments.result import FORMAT_VERSION, Result, run_seeds
 from agents.experiments.store import Store
 from agents.experiments.tally import Tally
 from ts_gym import BanditEnv, checks
@@ -65,10 +65,10 @@ def compare(
     checks.fits_in_memory("the results", len(agents) + 1, runs + 12 * arena.horizon)
     seeds = run_seeds(seed, runs)
     players = [player_for(arena, entry, seeds) for entry in agents.values()]
-    settings = _settings(env, arena, dict(zip(agents, players, strict=True)), runs, seed)
+    settings = _settings(arena, dict(zip(agents, players, strict=True)), runs, seed)
 
     store = None if out is None else Store(Path(out), settings, overwrite)
-    if store is not None and (store.folder / RESULT_FILE).exists():
+    if store is not None and store.is_finished:
         result = Result.load(store.folder)
     else:
         title = progress if isinstance(progress, str) else settings["env"]
@@ -84,6 +84,10 @@ def compare(
 def _arena(env: Any, arguments: dict[str, Any], horizon: Any, measures: Any) -> Arena:
     if arguments.get("resample_on_reset"):
         raise ValueError("compare gives each run one instance: leave out resample_on_reset")
+    if "problem" in arguments:
+        raise ValueError("problem is a setting of an agent, not an argument of the env")
+    for name in {"agent", "step", "regret", "cumulative_regret"} & set(measures):
+        raise ValueError(f"a measure cannot be named {name!r}, which is a column of curves()")
     limit = arguments.pop("max_episode_steps", None)
     if isinstance(env, Problem):
         template: Any = BanditEnv(env, **arguments)
@@ -94,18 +98,18 @@ def _arena(env: Any, arguments: dict[str, Any], horizon: Any, measures: Any) -> 
         limit = spec.max_episode_steps if limit in (None, -1) else limit
     horizon = (limit or template.simulator.default_horizon()) if horizon is None else horizon
     horizon = checks.whole("horizon", horizon, 1, MAX_HORIZON)
+    name = env.removeprefix("ts_gym:") if isinstance(env, str) else type(env).__name__
+    template.spec = gym.envs.registration.EnvSpec(name, max_episode_steps=horizon)
     return Arena(template, horizon, "instance_seed" in arguments, measures)
 
 
-def _settings(
-    env: Any, arena: Arena, players: dict[str, Player], runs: int, seed: int
-) -> dict[str, Any]:
+def _settings(arena: Arena, players: dict[str, Player], runs: int, seed: int) -> dict[str, Any]:
     simulator = arena.env.simulator
     libraries = {name: version(name) for name in ("numpy", "numba", "scipy", "gymnasium")}
     return {
         "format_version": FORMAT_VERSION,
         "ts_gym": ts_gym.__version__,
-        "env": env.removeprefix("ts_gym:") if isinstance(env, str) else type(env).__name__,
+        "env": arena.env.spec and arena.env.spec.id,
         "problem": as_json(simulator.problem),
         "truth": as_json(simulator.truth),
         "instance_seed": int(simulator.instance_seeds[0]) if arena.fixed_instance else None,

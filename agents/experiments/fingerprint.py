@@ -14,23 +14,29 @@ from agents.state import get_state
 from ts_gym.immutable import Immutable
 
 _LONGEST_SHOWN = 500
+_SIMPLE = bool | int | float | str
+_LIBRARIES = ("agents", "ts_gym", "stable_baselines3", "builtins", "abc", "typing")
 
 
 def describe(agent: Any, factory: Any = None, skip_problem: bool = False) -> dict[str, Any]:
     """All that decides how an agent will behave, as far as that can be seen."""
+    attributes = getattr(agent, "__dict__", {})
+    settings = {name: value for name, value in attributes.items() if isinstance(value, _SIMPLE)}
     if not isinstance(agent, Agent):
-        simple = bool | int | float | str
-        settings = {
-            k: v for k, v in getattr(agent, "__dict__", {}).items() if isinstance(v, simple)
-        }
         return {"class": as_json(type(agent)), "factory": as_json(factory), "settings": settings}
+    settings.pop("seed", None)
+    named = {name: attributes.get(name) for name in agent.setting_names()}
     return {
         "class": as_json(type(agent)),
-        "settings": as_json({name: getattr(agent, name) for name in agent.setting_names()}),
+        "settings": as_json(named if is_own(type(agent)) else settings | named),
         "posterior": as_json(agent.method),
         "problem": None if skip_problem else as_json(agent.problem),
-        "learned": as_json(get_state(agent)) if agent.n_updates else None,
+        "learned": None if factory is None else as_json(get_state(agent)),
     }
+
+
+def is_own(code: Any) -> bool:
+    return code.__module__.partition(".")[0] in _LIBRARIES
 
 
 def as_json(value: Any, depth: int = 0) -> Any:
@@ -61,6 +67,9 @@ def _described(value: Any, depth: int) -> Any:
         return _digest(repr((value.is_directed(), list(value.edges(data=True)))).encode())
     if isinstance(value, functools.partial):
         return as_json([value.func, value.args, value.keywords], depth)
+    if isinstance(value, property | staticmethod | classmethod | functools.cached_property):
+        inner = (getattr(value, name, None) for name in ("fget", "__func__", "func"))
+        return as_json(next(filter(None, inner)), depth)
     if inspect.isfunction(value) or inspect.isclass(value):
         return _described_code(value, depth)
     if inspect.iscode(value):
@@ -70,13 +79,18 @@ def _described(value: Any, depth: int) -> Any:
 
 def _described_code(value: Any, depth: int) -> Any:
     """The library's own code goes by name, since its version is recorded; a user's by content."""
-    if value.__module__.partition(".")[0] in ("agents", "ts_gym", "stable_baselines3", "builtins"):
+    if is_own(value):
         return value.__qualname__
     if inspect.isclass(value):
-        methods = {name: item for name, item in vars(value).items() if inspect.isfunction(item)}
-        return [
-            value.__qualname__,
-            as_json([method.__code__ for method in methods.values()], depth),
-        ]
-    cells = [cell.cell_contents for cell in value.__closure__ or ()]
-    return [value.__qualname__, as_json([value.__code__, value.__defaults__, cells], depth)]
+        members = {
+            f"{cls.__qualname__}.{name}": member
+            for cls in value.__mro__
+            if not is_own(cls)
+            for name, member in vars(cls).items()
+            if inspect.isfunction(member) or not name.startswith("__")
+        }
+        return [value.__qualname__, as_json(members, depth)]
+    cells = dict(zip(value.__code__.co_freevars, value.__closure__ or (), strict=True))
+    captured = [cell.cell_contents for name, cell in cells.items() if name != "__class__"]
+    parts = [value.__code__, value.__defaults__, value.__kwdefaults__, captured]
+    return [value.__qualname__, as_json(parts, depth)]

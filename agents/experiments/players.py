@@ -17,7 +17,7 @@ import numpy as np
 from agents import plain
 from agents.agent import Agent
 from agents.experiments import baselines
-from agents.experiments.fingerprint import describe
+from agents.experiments.fingerprint import describe, is_own
 from agents.experiments.tally import Tally
 from agents.state import get_state
 from ts_gym import BanditEnv, checks
@@ -26,7 +26,8 @@ from ts_gym.simulator import Step
 from ts_gym.streams import Purpose, Streams
 
 _CACHE_BYTES, _MOST_BYTES, _MOST_RUNS = 2**20, 2**28, 2048
-_ONE_AT_A_TIME = threading.Lock()  # a Dask worker's threads would share SB3's global random state
+_CONTAINERS = list | dict | set | deque | np.ndarray
+_ONE_AT_A_TIME = threading.RLock()  # a Dask worker's threads would share SB3's global random state
 
 
 class Concurrent(NamedTuple):
@@ -37,7 +38,8 @@ class Concurrent(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """What a measure is given after each step. Each array has a row for each run."""
+    """What a measure is given after each step. Arrays have a row for each run, or for each of its
+    concurrent agents; `agent.belief` holds the posteriors of all the chunk's runs."""
 
     t: int  # the number of steps so far
     step: Step
@@ -64,6 +66,7 @@ class Arena:
     def env_for(self, seed: int) -> BanditEnv:
         env = copy.deepcopy(self.env)
         env.simulator.switch_instances(self.instance_seeds(np.array([seed])))
+        env.action_space.seed(seed)
         return env
 
 
@@ -145,18 +148,22 @@ class BatchPlayer(Player):
         )
 
     def _fill(self, tally: Tally, seeds: Array) -> None:
-        arena, agent, n = self.arena, copy.copy(self.agent), self.concurrent
+        arena, agent, n = self.arena, copy.deepcopy(self.agent), self.concurrent
         agent.start(Streams.seeded(seeds, Purpose.AGENT))
         rng, simulator = agent.rng.repeat(n), copy.copy(arena.env.simulator)
         simulator.switch_instances(arena.instance_seeds(seeds).repeat(n))
         simulator.seed((seeds[:, None] + (np.arange(n) << 32)).ravel())
         simulator.start_episode()
+        problem, no_context = agent.problem, agent.observer.constant(len(rng))
         for t in range(len(tally.sums)):
-            step = simulator.step(agent.choose(simulator.context, rng))
-            agent.observe(step.context, step.choices, step.outcome, rng)
+            context = simulator.context if problem.contextual else no_context
+            step = simulator.step(agent.choose(context, rng))
+            if problem is not simulator.problem:
+                problem.check_outcome(step.choices, step.outcome)
+            agent.observe(context, step.choices, step.outcome, rng)
             tally.record(t, step)
             for name, measure in arena.measures.items():
-                tally.measure(name, t, measure(Moment(t + 1, step, tally.totals, agent)))
+                tally.measure(name, t, measure(Moment(t + 1, step, tally.totals, agent)), len(rng))
             if simulator.terminated or simulator.truncated:
                 simulator.start_episode()
 
@@ -169,18 +176,42 @@ def player_for(arena: Arena, entry: Any, seeds: Array) -> Player:
     first = plain.build(factory, arena.env_for(int(seeds[0])), int(seeds[0]))
     if not hasattr(first, "predict") or not (hasattr(first, "update") or hasattr(first, "learn")):
         raise checks.refusal("an agent", "an object with predict(), and update() or learn()", first)
-    if plain.is_batchable(first) and (first.env is None or first.env.unwrapped is first.env):
-        first.set_env(arena.env)  # checks that its problem fits
+    if n > 1 and arena.env.simulator.drifts:
+        raise ValueError("concurrent agents need one θ, and this env's would drift apart")
+    looped = Player(arena, factory, first)
+    if _can_batch(arena, first):
         others = (plain.build(factory, arena.env_for(seed), seed) for seed in seeds[1:3].tolist())
-        if all(_are_alike(first, other) for other in others):
-            if n > 1 and arena.env.simulator.drifts:
-                raise ValueError("concurrent agents need one θ, and this env's would drift apart")
+        if all(_are_alike(first, other) for other in others) and (
+            is_own(type(first)) or _play_alike(looped, BatchPlayer(arena, first, 1), seeds[:3])
+        ):
             return BatchPlayer(arena, first, n)
     if n > 1 or arena.measures:
         raise ValueError(
             "Concurrent and measures need an untrained agent with the built-in predict and update"
         )
-    return Player(arena, factory, first)
+    return looped
+
+
+def _can_batch(arena: Arena, agent: Any) -> bool:
+    """The agent must be as new, and its problem must take the simulator's arrays as they are."""
+    if not plain.is_batchable(agent) or (
+        agent.env is not None and agent.env.unwrapped is not agent.env
+    ):
+        return False
+    agent.set_env(arena.env)  # checks the spaces
+    ours, theirs = agent.problem, arena.env.problem
+    if (ours.itemised, ours.outcome_size) != (theirs.itemised, theirs.outcome_size):
+        return False
+    new = copy.copy(agent)
+    new.start(Streams.seeded([agent.seed], Purpose.AGENT))
+    containers = (name for name, value in vars(new).items() if isinstance(value, _CONTAINERS))
+    if any(
+        getattr(new, name) is vars(agent).get(name)
+        for name in set(containers) - set(new.setting_names())
+    ):
+        return False  # state that `start` does not make anew would be shared by all the runs
+    untouched = all(map(np.array_equal, get_state(agent).values(), get_state(new).values()))
+    return untouched and ours.actions.matches(theirs.actions)
 
 
 def _are_alike(first: Agent, other: Any) -> bool:
@@ -189,3 +220,9 @@ def _are_alike(first: Agent, other: Any) -> bool:
         return False
     shared = first.problem is other.problem
     return describe(first, skip_problem=shared) == describe(other, skip_problem=shared)
+
+
+def _play_alike(looped: Player, batched: Player, seeds: Array) -> bool:
+    """A user's rule might mix the runs of a batch in some other way."""
+    steps = min(looped.arena.horizon, 100)
+    return np.allclose(looped.play(seeds, steps).totals, batched.play(seeds, steps).totals)

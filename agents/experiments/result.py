@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
+_MOST_COLUMNS = 1000  # of shares.csv
 SETTINGS_FILE, RESULT_FILE = "settings.json", "result.npz"
 OUTPUTS = (
     SETTINGS_FILE,
@@ -143,7 +144,8 @@ class Result:
         """Write the tables, the plot and what `load` needs."""
         from agents.experiments.store import Store
 
-        self.write(Store(Path(folder), self.settings, overwrite).folder)
+        Store(Path(folder), self.settings, overwrite).claim()
+        self.write(Path(folder))
 
     def write(self, folder: Path) -> None:
         """As `save`, into a folder that is already known to be this result's."""
@@ -155,7 +157,7 @@ class Result:
         write_csv(self.summary().reset_index(), folder / "summary.csv")
         write_csv(self.curves(), folder / "curves.csv")
         write_csv(self.differences().reset_index(), folder / "differences.csv")
-        if all(tally.plays.size for tally in self._tallies.values()):
+        if all(0 < tally.plays.shape[1] <= _MOST_COLUMNS for tally in self._tallies.values()):
             write_csv(self.action_shares().reset_index(), folder / "shares.csv")
         self.plot(folder / "regret.png")
 

@@ -52,6 +52,8 @@ def parse_agent(spec: str) -> tuple[str, Callable[..., Any]]:
     name = _ALIASES.get(re.sub("[-_ ]", "", name.lower()), name.lower())
     checks.one_of("agent", name, [*AGENTS, *BASELINES])
     settings = parse_arguments(re.split(r",(?=\s*[A-Za-z_][\w.-]*\s*=)", rest) if rest else [])
+    for reserved in {"seed", "env"} & set(settings):
+        raise ValueError(f"{reserved} is set for the whole comparison, not for one agent")
     label = str(settings.pop("name", spec))
     if name in BASELINES:
         return label, partial(baseline, name.upper(), **settings)
@@ -89,4 +91,4 @@ def _build(
     if nested["posterior"]:
         name = own.get("posterior") or resolve(None, problem).name
         own["posterior"] = METHODS[checks.one_of("posterior", name, METHODS)](**nested["posterior"])
-    return cls(env, problem=problem, **{"seed": seed} | own)
+    return cls(env, problem=problem, seed=seed, **own)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.experiments.result import OUTPUTS, SETTINGS_FILE
+from agents.experiments.result import OUTPUTS, RESULT_FILE, SETTINGS_FILE
 from agents.experiments.tally import Tally
 from agents.files import atomically
 
@@ -19,18 +19,28 @@ class Store:
         self.folder, self._chunks = folder, folder / _CHUNKS
         if folder.exists() and not folder.is_dir():
             raise ValueError(f"out must be a folder, and {folder} is a file")
-        if overwrite:
-            self.drop_chunks()
-            for name in OUTPUTS:
-                (folder / name).unlink(missing_ok=True)
-        elif (conflict := self._conflict(settings)) is not None:
+        conflict = self._conflict(settings)
+        if conflict and not overwrite:
             raise ValueError(
                 f"{folder} holds {conflict}: choose another folder, or replace them with "
                 "--overwrite (overwrite=True)"
             )
-        if not (folder / SETTINGS_FILE).exists():
-            with atomically(folder / SETTINGS_FILE) as file:
-                file.write(json.dumps(settings, indent=2).encode())
+        has_result = (folder / RESULT_FILE).exists()
+        self.is_finished = has_result and not overwrite
+        self._settings = settings
+        self._is_ours = (folder / SETTINGS_FILE).exists() and not (
+            conflict or (overwrite and has_result)
+        )
+
+    def claim(self) -> None:
+        """Clear the folder for these settings. That waits until there is something to put in it."""
+        if not self._is_ours:
+            self.drop_chunks()
+            for name in OUTPUTS:
+                (self.folder / name).unlink(missing_ok=True)
+            with atomically(self.folder / SETTINGS_FILE) as file:
+                file.write(json.dumps(self._settings, indent=2).encode())
+            self._is_ours = True
 
     def _conflict(self, settings: dict[str, Any]) -> str | None:
         if not any((self.folder / name).exists() for name in (*OUTPUTS, _CHUNKS)):
@@ -48,9 +58,10 @@ class Store:
         return f"results with other settings ({', '.join(differing)})" if differing else None
 
     def has(self, key: str) -> bool:
-        return (self._chunks / f"{key}.npz").exists()
+        return self._is_ours and (self._chunks / f"{key}.npz").exists()
 
     def keep(self, key: str, tally: Tally) -> None:
+        self.claim()
         with atomically(self._chunks / f"{key}.npz") as file:
             np.savez(file, allow_pickle=False, **tally.arrays())
 

@@ -32,8 +32,14 @@ class Tally:
         """A run with several rows, one for each concurrent agent, counts their mean."""
         _record(t, step.optimal, step.expected, step.choices, self.totals, self.sums, self.plays)
 
-    def measure(self, name: str, t: int, values: Array) -> None:
-        values = values.reshape(len(values), -1)
+    def measure(self, name: str, t: int, values: Array, rows: int) -> None:
+        values, runs = np.asarray(values, float), len(self.totals)
+        if values.ndim == 0 or len(values) not in (runs, rows):
+            raise ValueError(
+                f"measure {name!r} must give a row for each of the chunk's {runs} runs, "
+                f"got shape {values.shape}"
+            )
+        values = values.reshape(runs, len(values) // runs, -1).mean(axis=1)
         if name not in self.measures:
             self.measures[name] = np.zeros((len(self.sums), 2, values.shape[1]))
         self.measures[name][t] = values.sum(axis=0), (values**2).sum(axis=0)

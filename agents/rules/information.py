@@ -9,8 +9,11 @@ from agents.agent import Agent
 from agents.posteriors.base import Method
 from agents.rules.candidates import Candidates, choose_among_candidates
 from ts_gym import checks
+from ts_gym.actions import Arms
 from ts_gym.compiled import Array, allocating_kernel, kernel
 from ts_gym.streams import Streams
+
+MAX_ARMS = 10_000  # every arm is weighed under every draw
 
 
 class InformationDirected(Agent):
@@ -27,6 +30,10 @@ class InformationDirected(Agent):
 
     def choose_method(self, posterior: Any) -> Method:
         self.problem.require_bandit(type(self).__name__)
+        if isinstance(self.problem.actions, Arms):
+            checks.whole(
+                "the number of arms, for this rule,", self.problem.actions.n_units, 1, MAX_ARMS
+            )
         return super().choose_method(posterior)
 
     def choose(self, context: Array, rng: Streams, allowed: Array | None = None) -> Array:

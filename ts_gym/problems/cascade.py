@@ -27,8 +27,9 @@ class CascadingBandit(Problem):
 
     itemised = True
 
-    def __init__(self, n_items: int = 50, n_slots: int = 10, prior: Any = (1, 40)) -> None:
+    def __init__(self, n_items: int = 50, n_slots: int | None = None, prior: Any = (1, 40)) -> None:
         self.n_items = checks.whole("n_items", n_items, 1, MAX_ARMS)
+        n_slots = min(10, self.n_items) if n_slots is None else n_slots
         self.n_slots = checks.whole("n_slots", n_slots, 1, self.n_items)
         self.actions = Lists(self.n_items, self.n_slots)
         self.model = BernoulliModel(self.n_items, prior)
