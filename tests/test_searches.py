@@ -63,6 +63,12 @@ def test_the_best_list_beats_every_other(n_items, n_slots):
         assert problem.decode(problem.encode(found)) == found
 
 
+def test_a_large_batch_of_lists_matches_a_stable_sort():
+    scores = np.random.default_rng(0).integers(20, size=(30, 100)) / 20  # with many ties
+    expected = [sorted(range(100), key=(-row).__getitem__)[:15] for row in scores]
+    assert CascadingBandit(100, 15).actions.best(scores).tolist() == expected
+
+
 def test_lists_never_repeat_an_item():
     actions = CascadingBandit(30, 12).actions
     rng, tied = Streams.seeded(range(500), Purpose.AGENT), np.zeros((500, 30))

@@ -9,6 +9,8 @@ from ts_gym.actions.base import ScoredActionSet, distinct_units, jitter
 from ts_gym.compiled import Array, allocating_kernel
 from ts_gym.streams import Streams
 
+_FEW_SCORES = 200  # sorting so few costs less than the calls that would select the top ones
+
 
 class Lists(ScoredActionSet):
     """An action stands for the `n_slots` items with the highest scores, the highest first."""
@@ -21,11 +23,14 @@ class Lists(ScoredActionSet):
         self, scores: Array, rng: Streams | None = None, allowed: Array | None = None
     ) -> Array:
         scores = jitter(scores, rng)
+        # A stable sort makes equal scores mean the same list on every machine. Jitter leaves none.
+        kind: Any = "stable" if rng is None else None
+        if scores.size <= _FEW_SCORES:
+            return (-scores).argsort(axis=1, kind=kind)[:, : self.width].copy()
         cut = np.partition(scores, -self.width, axis=1)[:, -self.width].copy()
         items, keys = np.empty((len(scores), self.width), int), np.empty((len(scores), self.width))
         _above_the_cut(scores, cut, items, keys)
-        # A stable sort makes equal scores mean the same list on every machine. Jitter leaves none.
-        order = keys.argsort(axis=1, kind="stable" if rng is None else None)
+        order = keys.argsort(axis=1, kind=kind)
         return items.take(order + self.width * np.arange(len(items))[:, None])
 
     def to_choices(self, actions: Any, rows: int) -> Array:
