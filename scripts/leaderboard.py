@@ -12,7 +12,7 @@ from agents.experiments.specs import parse_agent
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.bayes_optimal import least_regret
 
-PAGE, SEED = "leaderboard.md", 2027  # the defaults were chosen on seed 0
+PAGE, SEED = "leaderboard.md", 2028  # the defaults were chosen on seed 0
 ARMS, BRIDGE, ARTICLES = "BernoulliBandit-v0", "BinomialBridge-v0", "ArticleRecommendation-v0"
 # (env, arguments, runs, runs for information-directed sampling, which is far dearer)
 BOARDS = [
@@ -21,13 +21,13 @@ BOARDS = [
     ("DriftingBandit-v0", {}, 4000, 500),
     (BRIDGE, {}, 6000, 80),
     ("CorrelatedBridge-v0", {}, 96, 24),
-    ("BinaryBridge-v0", {}, 64, 8),
+    ("BinaryBridge-v0", {}, 64, 24),
     ("ShortestPath-v0", {}, 1000, 40),
     (ARTICLES, {}, 1000, 120),
     ("LinearBandit-v0", {}, 2000, 300),
     ("TableBandit-v0", {}, 1000, 200),
     ("ProductAssortment-v0", {}, 2000, 80),
-    ("CascadingBandit-v0", {}, 400, 4),
+    ("CascadingBandit-v0", {}, 400, 6),
     ("NeuralBandit-v0", {}, 48, 16),
     ("RevealingAction-v0", {}, 4000, 400),
     ("DeepChain-v0", {}, 2000, 0),
@@ -39,12 +39,13 @@ UNSEEN = [
     (ARMS, {"n_arms": 30}, 3000, 2000),
     (ARMS, {"n_arms": 10}, 10_000, 2000),
     (ARMS, {"n_arms": 20, "prior": (2, 20)}, 2000, 2000),
-    (BRIDGE, {"n_stages": 10}, 200, 4000),
-    (BRIDGE, {"n_stages": 40}, 500, 500),
-    (BRIDGE, {"n_stages": 20}, 2000, 1000),
+    (BRIDGE, {"n_stages": 8}, 150, 6000),
+    (BRIDGE, {"n_stages": 30}, 700, 600),
+    (BRIDGE, {"n_stages": 16}, 1200, 2000),
+    (BRIDGE, {"n_stages": 24}, 5000, 400),
     (BRIDGE, {"n_stages": 14, "prior_variance": 0.3}, 500, 2000),
-    (BRIDGE, {"prior_variance": 9}, 500, 1000),
-    (BRIDGE, {"noise_variance": 0.01}, 500, 1000),
+    (BRIDGE, {"prior_variance": 5}, 500, 2000),
+    (BRIDGE, {"noise_variance": 0.05}, 500, 1000),
     (ARTICLES, {"prior_variance": 25}, 2000, 400),
     (ARTICLES, {"n_articles": 10}, 2000, 400),
     (ARTICLES, {"n_features": 15}, 3000, 200),
@@ -117,6 +118,8 @@ def board(env_id, arguments, runs, ids_runs):
         f"Pick **{surest[2]['agent']}**: {surest[0]:.2f} of Thompson's regret, "
         f"at {figure(cost)} times its cost."
     )
+    if surest[2]["agent"] == "Thompson sampling":
+        advice = "Pick **Thompson sampling**: nothing clearly beats it."
     table = markdown([cells for *_, cells in ranked])
     return f"### {title(env_id, arguments)}, {horizon:,} steps\n\n{advice}\n\n{table}\n"
 

@@ -1,4 +1,4 @@
-"""The tables and the plot of docs/posteriors.md. It takes about 5 minutes on two cores."""
+"""The tables and the plot of docs/posteriors.md. It takes about 8 minutes on two cores."""
 
 import sys
 from pathlib import Path

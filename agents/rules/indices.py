@@ -14,6 +14,7 @@ from agents.rules.index_maths import GITTINS, QUANTILE, BetaIndices, gaussian_gi
 from ts_gym import checks
 from ts_gym.actions import Arms
 from ts_gym.compiled import Array
+from ts_gym.models import LogNormalModel
 from ts_gym.streams import Streams
 
 _ONE = np.ones(1)
@@ -48,8 +49,14 @@ class IndexAgent(PointAgent):
         self._by_unit = problem.has_scores and (
             isinstance(belief, BetaPosterior) or belief.marginals(first, features) is not None
         )
-        # Optimism adds up along a path, while uncertainty adds up only in quadrature.
-        self._share = problem.units_swapped() ** -0.5
+        self._share = self.share()
+
+    def share(self) -> float:
+        """How far each unit is moved from its mean toward its index.
+
+        Optimism adds up along a path, while uncertainty adds up only in quadrature.
+        """
+        return self.problem.units_swapped() ** -0.5
 
     def choose_method(self, posterior: Any) -> Method:
         self.problem.require_bandit(type(self).__name__)
@@ -71,6 +78,8 @@ class IndexAgent(PointAgent):
         mean, std, noise_variance, to_theta = belief.marginals(rng.runs, features)  # type: ignore[misc]
         _, deviations = self.levels(noise_variance / (std * std + 1e-200))
         indices = mean + (problem.sign * self._share) * deviations * std
+        if isinstance(problem.model, LogNormalModel):  # whose mean lies above its median
+            indices += (1 - self._share) / 2 * std * std
         if problem.contextual:  # each arm's score, as the one weight of a constant context
             return indices[..., None], np.ones((len(indices), 1), np.float32)
         return (to_theta(indices) if to_theta else indices).reshape(
@@ -108,10 +117,12 @@ class BayesUCB(IndexAgent):
         self.quantile = quantile
         super().__init__(env, draws, **common)
 
+    def share(self) -> float:
+        return super().share() if self.quantile is None else 1.0
+
     def levels(self, plays_to_learn: Array) -> tuple[Array, Array]:
         if self.quantile is not None:
-            share = self._share if self._by_unit else 1
-            return _ONE - self.quantile, _ONE * NormalDist().inv_cdf(self.quantile) / share
+            return _ONE - self.quantile, _ONE * NormalDist().inv_cdf(self.quantile)
         above = 1 / (2 + _in_jumps(self.n_updates) / self._weights)
         return _ONE * above, _ONE * -NormalDist().inv_cdf(above)
 

@@ -40,9 +40,9 @@ class PathProblem(Problem):
         return -theta
 
     def units_swapped(self) -> float:
-        """Half the edges of the most direct path."""
+        """Two good paths differ in a fifth to a quarter of their edges. The number is fitted."""
         direct = self.actions.best(-np.ones((1, len(self.edges))))
-        return max(np.count_nonzero(direct != PADDING) / 2, 1)
+        return max(np.count_nonzero(direct != PADDING) / 4.5, 1)
 
     def decode_edges(self, action: Any) -> list[tuple[Any, ...]]:
         """The edges that an action stands for, with their keys in a multigraph."""
