@@ -5,7 +5,6 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 
 from benchmarks.targets import beside
 
@@ -13,25 +12,26 @@ CLI = [sys.executable, "-m", "agents.experiments"]
 README_RUN = "run BinomialBridge-v0 --agent ts --agent greedy --runs 1000 --out results"
 
 
-def process(command, expect=0, memory_cap=None, **variables):
+# A child's peak memory counts its parent's at the fork, so a small process launches each command.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+cap, *command = sys.argv[1:]
+resource.setrlimit(resource.RLIMIT_AS, (int(cap), resource.RLIM_INFINITY))
+began = time.perf_counter()
+status = subprocess.run(command, capture_output=True).returncode
+print(status, time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def process(command, expect=0, memory_cap=resource.RLIM_INFINITY, **variables):
     """Its wall time in seconds, and its peak resident memory in MB."""
-
-    def cap():
-        if memory_cap:
-            resource.setrlimit(resource.RLIMIT_AS, (memory_cap, memory_cap))
-
     with tempfile.TemporaryDirectory() as folder:
-        began, quiet = (
-            time.perf_counter(),
-            {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL},
-        )
-        child = subprocess.Popen(
-            command, cwd=folder, env=os.environ | variables, preexec_fn=cap, **quiet
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) != expect:
+        launch = [sys.executable, "-c", _LAUNCHER, str(memory_cap), *command]
+        report = subprocess.check_output(launch, cwd=folder, env=os.environ | variables)
+    status, seconds, kilobytes = map(float, report.split())
+    if status != expect:
         raise RuntimeError(f"{command} ended with status {status}")
-    return time.perf_counter() - began, usage.ru_maxrss / 1000
+    return seconds, kilobytes / 1000
 
 
 def cli(words, **settings):
@@ -50,7 +50,7 @@ def tables():
         "ProductAssortment-v0 -e n_products=64",
         "BernoulliBandit-v0 -e n_arms=1000000000000",
     ]
-    large = "run BinomialBridge-v0 --agent ts --runs 60000 --jobs"
+    large = "run BinomialBridge-v0 --agent ts --runs 120000 --jobs"
     cli("run CorrelatedBridge-v0 --agent ts --runs 1")
     measures = [
         (
@@ -77,7 +77,7 @@ def tables():
             1000,
         ),
         (
-            "time on two cores ÷ on one, 60,000 runs of the bridge",
+            "time on two cores ÷ on one, 120,000 runs of the bridge",
             cli(f"{large} 2")[0] / cli(f"{large} 1")[0],
             1 / 1.7,
         ),
