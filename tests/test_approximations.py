@@ -93,6 +93,7 @@ def test_greedy_on_the_binary_bridge_uses_the_mode_in_theta():
 
 
 CHAINS = [(case, "langevin") for case in known.CASES] + [
+    ("arms", "gibbs"),
     ("correlated bridge", "gibbs"),
     ("articles", "gibbs"),
 ]
@@ -246,6 +247,6 @@ def test_other_pairings_are_refused_with_the_valid_choices():
     with pytest.raises(ValueError, match="valid choices are: laplace, langevin"):
         ThompsonSampling(make("BinaryBridge-v0"), posterior="exact")
     with pytest.raises(ValueError, match="valid choices are: exact, laplace"):
-        ThompsonSampling(problem=BernoulliBandit(), posterior="gibbs")
+        ThompsonSampling("BinomialBridge-v0", posterior="gibbs")
     with pytest.raises(ValueError, match="posterior must be one of 'exact'"):
         ThompsonSampling(problem=BernoulliBandit(), posterior="hmc")

@@ -69,7 +69,7 @@ def test_run_prints_a_table_and_leaves_its_files(command, tmp_path):
         ("run BernoulliBandit-v0 --env n_arms", "NAME=VALUE"),
         ("run BernoulliBandit-v0 --agent nobody", "agent must be one of 'ts'"),
         ("run BernoulliBandit-v0 --agent ts:heat=2", "no setting 'heat'"),
-        ("run BernoulliBandit-v0 --agent ts:posterior=gibbs", "valid choices"),
+        ("run BinomialBridge-v0 --agent ts:posterior=gibbs", "valid choices"),
         ("run BernoulliBandit-v0 --agent ts:posterior.size=3", "no argument 'size'"),
         ("run BernoulliBandit-v0 --agent ts:problem=TabularMDP", "n_states"),
         ("run BernoulliBandit-v0 --agent ts --agent ts", "two agents are named 'ts'"),

@@ -6,13 +6,14 @@ import warnings
 import numpy as np
 
 from agents.posteriors.base import ConvergenceWarning, Posterior, for_each_run
+from agents.posteriors.beta import BetaPosterior
 from agents.posteriors.laplace import LaplacePosterior, NewtonMethod
 from agents.posteriors.polya_gamma import PolyaGammaSampler
 from agents.posteriors.regression import Regression, as_regression
 from agents.posteriors.triangular import draw_around
 from ts_gym import checks, draws
 from ts_gym.compiled import Array, kernel
-from ts_gym.models import CorrelatedLogNormalModel, Evidence, LogisticModel, Model
+from ts_gym.models import BernoulliModel, CorrelatedLogNormalModel, Evidence, LogisticModel, Model
 from ts_gym.streams import Streams
 
 
@@ -36,9 +37,12 @@ class Gibbs(NewtonMethod):
         self.max_sweeps = checks.whole("max_sweeps", max_sweeps, 1, 10**6)
 
     def supports(self, model: Model) -> bool:
-        return isinstance(model, CorrelatedLogNormalModel | LogisticModel)
+        kinds = BernoulliModel | CorrelatedLogNormalModel | LogisticModel
+        return isinstance(model, kinds) and not model.drift
 
     def start(self, model: Model, rng: Streams) -> Posterior:
+        if isinstance(model, BernoulliModel):
+            return BetaPosterior(model, rng)  # each arm's conditional is its own Beta: one sweep
         kind = LogisticGibbs if isinstance(model, LogisticModel) else GaussianGibbs
         return kind(as_regression(model), rng, self)
 
