@@ -57,7 +57,9 @@ def errors():
 def regrets():
     for env_id, runs in RUNS.items():
         agents = {name: f"ts:posterior={name}" for name in methods_of(gym.make(env_id))}
-        result = compare(env_id, agents | {"greedy": "greedy"}, runs=runs, seed=1)
+        agents["greedy"] = "greedy"
+        compare(env_id, agents, runs=runs, horizon=2, jobs=-1)  # loads the workers' kernels
+        result = compare(env_id, agents, runs=runs, seed=1, jobs=-1)
         for name, row in result.summary().join(result.timing()).iterrows():
             yield {
                 "env": env_id,
