@@ -9,6 +9,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from agents import PSRL, BayesUCB
 from agents.experiments import compare
+from agents.posteriors import Exact
 from ts_gym.problems import TabularMDP
 from ts_gym.streams import Purpose, Streams
 
@@ -161,3 +162,10 @@ def test_each_row_of_a_batch_has_its_own_plan():
 def test_bad_input_is_refused(attempt, message):
     with pytest.raises(ValueError, match=message):
         attempt()
+
+
+def test_an_agent_with_a_window_saves_and_loads(tmp_path):
+    agent = PSRL(gym.make("FrozenLake-v1"), posterior=Exact(window=30), seed=0).learn(100)
+    agent.save(tmp_path / "agent")
+    loaded = PSRL.load(tmp_path / "agent")
+    assert np.array_equal(loaded.posterior.sample(2, seed=0), agent.posterior.sample(2, seed=0))

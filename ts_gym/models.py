@@ -50,6 +50,11 @@ class Model(Immutable):
     drift = 0.0  # the share of its weight that old evidence loses at each step
 
     @property
+    def n_units(self) -> int:
+        """How many units `Evidence.units` can name."""
+        return self.shape[0]
+
+    @property
     def n_features(self) -> int:
         """The width of `Evidence.features`."""
         return math.prod(self.shape[1:])
@@ -251,6 +256,14 @@ class TabularModel(Model):
         checks.whole("states × actions × states", math.prod(self.shape), 1, 5 * MAX_PARAMETERS)
         self.prior_count = checks.number("concentration", concentration, 0.1, 1e6) / (n_states + 1)
         self.rewards = UnknownNoiseModel((n_states * n_actions, 1), 1.0)
+
+    @property
+    def n_units(self) -> int:
+        return self.rewards.n_units
+
+    @property
+    def n_features(self) -> int:
+        return 1
 
     def joined(self, weights: Array, rewards: Array) -> Array:
         """θ from unnormalised transition weights and mean rewards."""

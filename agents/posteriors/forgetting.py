@@ -105,7 +105,7 @@ class Windowed(Forgetful):
             units.shape == values.shape
             and units.shape[1] == features.shape[1] >= min(self.steps, self._window)
             and (units.size == 0 or features.shape[2] == n_features)
-            and ((units >= -np.isnan(values).astype(int)) & (units < self.model.shape[0])).all()
+            and ((units >= -np.isnan(values).astype(int)) & (units < self.model.n_units)).all()
         )
         if not sound:
             raise ValueError("its window is inconsistent")
