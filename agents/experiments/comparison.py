@@ -90,15 +90,14 @@ def _arena(env: Any, arguments: dict[str, Any], horizon: Any, measures: Any) -> 
         raise ValueError(f"a measure cannot be named {name!r}, which is a column of curves()")
     limit = arguments.pop("max_episode_steps", None)
     if isinstance(env, Problem):
-        template: Any = BanditEnv(env, **arguments)
+        name, template = type(env).__name__, BanditEnv(env, **arguments)
     else:
-        env_id = env.removeprefix("ts_gym:") if isinstance(env, str) else env
-        spec = gym.spec(checks.one_of("env", env_id, ts_gym.env_ids()))
+        name = env.removeprefix("ts_gym:") if isinstance(env, str) else env
+        spec = gym.spec(checks.one_of("env", name, ts_gym.env_ids()))
         template = BanditEnv(**spec.kwargs | arguments)
         limit = spec.max_episode_steps if limit in (None, -1) else limit
     horizon = (limit or template.simulator.default_horizon()) if horizon is None else horizon
     horizon = checks.whole("horizon", horizon, 1, MAX_HORIZON)
-    name = env.removeprefix("ts_gym:") if isinstance(env, str) else type(env).__name__
     template.spec = gym.envs.registration.EnvSpec(name, max_episode_steps=horizon)
     return Arena(template, horizon, "instance_seed" in arguments, measures)
 

@@ -51,7 +51,7 @@ def _digest(data: bytes) -> str:
 
 
 def _described(value: Any, depth: int) -> Any:
-    if value is None or isinstance(value, bool | int | float | str):
+    if value is None or isinstance(value, _SIMPLE):
         return value
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
         return value.tolist() if value.size <= 20 else _digest(value.tobytes())

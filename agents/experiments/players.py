@@ -178,18 +178,17 @@ def player_for(arena: Arena, entry: Any, seeds: Array) -> Player:
         raise checks.refusal("an agent", "an object with predict(), and update() or learn()", first)
     if n > 1 and arena.env.simulator.drifts:
         raise ValueError("concurrent agents need one θ, and this env's would drift apart")
-    looped = Player(arena, factory, first)
     if _can_batch(arena, first):
         others = (plain.build(factory, arena.env_for(seed), seed) for seed in seeds[1:3].tolist())
         if all(_are_alike(first, other) for other in others) and (
-            is_own(type(first)) or _play_alike(looped, BatchPlayer(arena, first, 1), seeds[:3])
+            is_own(type(first)) or _plays_alike(arena, factory, first, seeds[:3])
         ):
             return BatchPlayer(arena, first, n)
     if n > 1 or arena.measures:
         raise ValueError(
             "Concurrent and measures need an untrained agent with the built-in predict and update"
         )
-    return looped
+    return Player(arena, factory, first)
 
 
 def _can_batch(arena: Arena, agent: Any) -> bool:
@@ -222,7 +221,8 @@ def _are_alike(first: Agent, other: Any) -> bool:
     return describe(first, skip_problem=shared) == describe(other, skip_problem=shared)
 
 
-def _play_alike(looped: Player, batched: Player, seeds: Array) -> bool:
+def _plays_alike(arena: Arena, factory: Any, agent: Agent, seeds: Array) -> bool:
     """A user's rule might mix the runs of a batch in some other way."""
-    steps = min(looped.arena.horizon, 100)
+    looped, batched = Player(arena, factory, agent), BatchPlayer(arena, agent, 1)
+    steps = min(arena.horizon, 100)
     return np.allclose(looped.play(seeds, steps).totals, batched.play(seeds, steps).totals)

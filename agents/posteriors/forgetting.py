@@ -18,10 +18,10 @@ class Forgetful(Posterior):
 
     def update(self, evidence: Evidence, rng: Streams) -> None:
         if len(rng.runs) == len(self._everyone):
-            return self.step(evidence, rng)
-        for wave in rng.waves():
-            self.step(evidence.select(wave), rng.select(wave))
-        return None
+            self.step(evidence, rng)
+        else:
+            for wave in rng.waves():
+                self.step(evidence.select(wave), rng.select(wave))
 
     @property
     def current(self) -> Conjugate:

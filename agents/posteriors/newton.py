@@ -82,9 +82,7 @@ def _refit(
         for j in range(blocks.shape[1]):
             block = blocks[row, j]
             if not math.isnan(values[row, j]) and math.isnan(fit.mode[run, block, 0]):
-                _step_to_mode(fit, run, block, work[1])
-                if bend(density, run, block, fit.anchor[run, block], work[1]) > tolerance:
-                    converged &= _climb(density, fit, run, block, tolerance, iterations, work)
+                converged &= _climb(density, fit, run, block, tolerance, iterations, work)
     return converged
 
 

@@ -36,12 +36,7 @@ class ActionSet:
     def matches(self, other: "ActionSet") -> bool:
         """Whether a choice means the same in both."""
         related = isinstance(self, type(other)) or isinstance(other, type(self))
-        edges = [getattr(actions, "edges", None) for actions in (self, other)]
-        return related and (self.n_units, self.width, edges[0]) == (
-            other.n_units,
-            other.width,
-            edges[1],
-        )
+        return related and (self.n_units, self.width) == (other.n_units, other.width)
 
     def random(self, rng: Streams) -> Array:
         return self.best(-rng.uniform(self.n_units))

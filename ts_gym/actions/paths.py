@@ -46,6 +46,9 @@ class Paths(ScoredActionSet):
     ) -> Array:
         return self._search.shortest(jitter(scores, rng), -1.0)
 
+    def matches(self, other: Any) -> bool:
+        return super().matches(other) and self.edges == other.edges
+
     def to_choices(self, actions: Any, rows: int) -> Array:
         return self._search.shortest(self._checked(actions, rows), 1.0, 1.0)
 
