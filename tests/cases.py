@@ -1,11 +1,14 @@
 """Small instances of every env, and every agent and posterior that fits each."""
 
+from pathlib import Path
+
 import gymnasium as gym
 
 import ts_gym
 from agents.experiments.specs import AGENTS
 from agents.posteriors.methods import supported
 
+TESTS = Path(__file__).parent
 SMALL = {
     "BinomialBridge-v0": {"n_stages": 4},
     "CorrelatedBridge-v0": {"n_stages": 4},
