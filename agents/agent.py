@@ -8,19 +8,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from agents import arms, binding, learning, saving
-from agents.drivers import Driver, driver_for
-from agents.feedback import FeedbackReader
-from agents.monitoring import Monitoring
-from agents.observations import Observer, read_masks
+from agents.interface import arms, binding, learning
+from agents.interface.drivers import Driver, driver_for
+from agents.interface.feedback import FeedbackReader
+from agents.interface.monitoring import Monitoring
+from agents.interface.observations import Observer, read_masks
+from agents.interface.probabilities import probabilities
 from agents.posteriors import methods
 from agents.posteriors.base import Method
 from agents.posteriors.view import PosteriorView
-from agents.probabilities import probabilities
+from agents.saving import archive
 from ts_gym import checks
-from ts_gym.compiled import Array
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Purpose, Streams
 from ts_gym.problems import Problem
-from ts_gym.streams import Purpose, Streams
 
 _MOST_NUMBERS_AT_ONCE = 2**22
 
@@ -198,7 +199,7 @@ class Agent:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a .zip of arrays and JSON. The suffix is added if it is missing."""
-        saving.save(self, path)
+        archive.save(self, path)
 
     @classmethod
     def load(
@@ -210,7 +211,7 @@ class Agent:
         posterior: Method | None = None,
     ) -> Self:
         """Read a saved agent. A problem or posterior class of your own must be passed in again."""
-        return saving.load(cls, path, env, problem, posterior)
+        return archive.load(cls, path, env, problem, posterior)
 
     # The env, and what SB3's callbacks ask for.
 

@@ -11,8 +11,8 @@ import gymnasium as gym
 import numpy as np
 
 from agents.agent import Agent
-from agents.plain import accepts, build, is_batchable, play
-from ts_gym.streams import Purpose, Streams
+from agents.interface.plain import accepts, build, is_batchable, play
+from ts_gym.numerics.streams import Purpose, Streams
 
 
 def check_agent(

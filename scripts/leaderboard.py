@@ -1,16 +1,11 @@
 """Every agent on every env, for docs/leaderboard.md. It takes about 10 minutes on two cores."""
 
-import sys
-from pathlib import Path
-
 import gymnasium as gym
 from doc_tables import figure, markdown, publish, with_error
+from references.bayes_optimal import least_regret
 
 from agents.experiments import compare
 from agents.experiments.specs import parse_agent
-
-sys.path.insert(0, str(Path(__file__).parent.parent))
-from tests.bayes_optimal import least_regret
 
 PAGE, SEED = "leaderboard.md", 2028  # the defaults were chosen on seed 0
 ARMS, BRIDGE, ARTICLES = "BernoulliBandit-v0", "BinomialBridge-v0", "ArticleRecommendation-v0"

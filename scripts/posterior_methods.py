@@ -1,19 +1,14 @@
 """The tables and the plot of docs/posteriors.md. It takes about 8 minutes on two cores."""
 
-import sys
-from pathlib import Path
-
 import gymnasium as gym
 import numpy as np
 from doc_tables import DOCS, figure, publish, with_error
 from matplotlib.figure import Figure
+from references import known_posteriors as known
 
 import ts_gym
 from agents.experiments import compare
 from agents.posteriors.methods import METHODS, supported
-
-sys.path.insert(0, str(Path(__file__).parent.parent))
-from tests import known_posteriors as known
 
 PAGE, APPROXIMATIONS = "posteriors.md", [name for name in METHODS if name != "exact"]
 RUNS = {

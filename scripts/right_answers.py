@@ -1,14 +1,9 @@
 """Compare our regrets with independent simulations at full size, and update docs/correctness.md."""
 
-import sys
-from pathlib import Path
-
 from doc_tables import publish, with_error
+from references.reference_regrets import REFERENCES
 
 from agents.experiments import compare
-
-sys.path.insert(0, str(Path(__file__).parent.parent))
-from tests.reference_regrets import REFERENCES
 
 if __name__ == "__main__":
     rows = []

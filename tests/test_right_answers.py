@@ -5,7 +5,7 @@ from scipy import stats
 
 from agents.experiments import compare
 from agents.experiments.specs import AGENTS
-from tests.reference_regrets import REFERENCES
+from scripts.references.reference_regrets import REFERENCES
 
 
 def label(row):

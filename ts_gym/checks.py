@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ts_gym.compiled import Array
+from ts_gym.numerics.compiled import Array
 
 MAX_SEED = 2**64 - 1
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ts_gym import checks
-from ts_gym.compiled import Array
 from ts_gym.immutable import Immutable
-from ts_gym.streams import Streams
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 
 MAX_PARAMETERS = 10**7
 

@@ -5,7 +5,7 @@ import gymnasium as gym
 from ts_gym import problems
 from ts_gym.problems import Problem
 
-_ENTRY_POINT = "ts_gym.env:BanditEnv"
+_ENTRY_POINT = "ts_gym.envs.single:BanditEnv"
 
 
 def register(env_id: str, problem: type[Problem], max_episode_steps: int | None) -> None:
@@ -14,7 +14,7 @@ def register(env_id: str, problem: type[Problem], max_episode_steps: int | None)
     gym.register(
         env_id,
         entry_point=_ENTRY_POINT,
-        vector_entry_point="ts_gym.vector:BanditVectorEnv",
+        vector_entry_point="ts_gym.envs.vector:BanditVectorEnv",
         max_episode_steps=max_episode_steps,
         # The env checks its input and its order of calls itself, with clearer errors.
         order_enforce=False,

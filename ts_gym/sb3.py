@@ -6,9 +6,10 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from ts_gym import checks, vector_info
-from ts_gym.compiled import Array
+from ts_gym import checks
+from ts_gym.envs import vector_info
 from ts_gym.extras import require
+from ts_gym.numerics.compiled import Array
 
 require("stable_baselines3", "sb3")
 from stable_baselines3.common.vec_env import VecEnv  # noqa: E402

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ts_gym import checks
-from ts_gym.compiled import Array
-from ts_gym.streams import Purpose, Streams
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Purpose, Streams
 
 if TYPE_CHECKING:
     from ts_gym.problems.base import Problem

@@ -10,7 +10,7 @@ from gymnasium.utils import RecordConstructorArgs
 
 from ts_gym.actions import Arms, Lists, Paths, Subsets
 from ts_gym.actions.base import PADDING
-from ts_gym.compiled import Array
+from ts_gym.numerics.compiled import Array
 from ts_gym.problems import Problem
 
 MAX_DISCRETE_ACTIONS = 10_000

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium import spaces
 
-from agents.drivers import driver_for
+from agents.interface.drivers import driver_for
 from ts_gym import checks
 from ts_gym.extras import require
 from ts_gym.immutable import check_keywords, named_parameters

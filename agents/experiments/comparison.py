@@ -20,7 +20,7 @@ from agents.experiments.result import FORMAT_VERSION, Result, run_seeds
 from agents.experiments.store import Store
 from agents.experiments.tally import Tally
 from ts_gym import BanditEnv, checks
-from ts_gym.compiled import Array
+from ts_gym.numerics.compiled import Array
 from ts_gym.problems import Problem
 
 MAX_RUNS, MAX_HORIZON = 10**8, 10**7

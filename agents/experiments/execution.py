@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from agents.experiments.players import BatchPlayer, Player
 from agents.experiments.tally import Tally
-from ts_gym.compiled import Array
 from ts_gym.extras import require
+from ts_gym.numerics.compiled import Array
 
 _SECONDS_WORTH_WORKERS = 4.0  # starting them takes one or two
 _PROBE_STEPS = 20

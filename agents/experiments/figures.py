@@ -9,7 +9,7 @@ import pandas as pd
 from agents.experiments import plots
 from agents.experiments.comparison import compare
 from agents.experiments.studies import STUDIES
-from agents.files import write_csv
+from agents.saving.files import write_csv
 from ts_gym import checks
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from agents.agent import Agent
-from agents.state import get_state
+from agents.saving.state import get_state
 from ts_gym.immutable import Immutable
 
 _LONGEST_SHOWN = 500

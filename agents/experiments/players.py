@@ -14,16 +14,16 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from agents import plain
 from agents.agent import Agent
 from agents.experiments import baselines
 from agents.experiments.fingerprint import describe, is_own
 from agents.experiments.tally import Tally
-from agents.state import get_state
+from agents.interface import plain
+from agents.saving.state import get_state
 from ts_gym import BanditEnv, checks
-from ts_gym.compiled import Array
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Purpose, Streams
 from ts_gym.simulator import Step
-from ts_gym.streams import Purpose, Streams
 
 _CACHE_BYTES, _MOST_BYTES, _MOST_RUNS = 2**20, 2**28, 2048
 _CONTAINERS = list | dict | set | deque | np.ndarray

@@ -12,9 +12,9 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from agents.files import atomically
-from agents.intervals import half_width
-from ts_gym.compiled import Array
+from agents.saving.files import atomically
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.intervals import half_width
 
 if TYPE_CHECKING:
     from agents.experiments.result import Result

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from agents.experiments.tally import Tally
-from agents.files import atomically, write_csv
-from agents.intervals import half_width, standard_error
-from ts_gym.compiled import Array
+from agents.saving.files import atomically, write_csv
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.intervals import half_width, standard_error
 
 if TYPE_CHECKING:
     import pandas as pd

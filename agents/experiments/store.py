@@ -9,7 +9,7 @@ import numpy as np
 
 from agents.experiments.result import OUTPUTS, RESULT_FILE, SETTINGS_FILE
 from agents.experiments.tally import Tally
-from agents.files import atomically
+from agents.saving.files import atomically
 
 _CHUNKS = "unfinished-chunks"
 

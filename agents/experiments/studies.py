@@ -6,7 +6,7 @@ from typing import Any
 
 from agents.experiments.panels import ByAction, ByArm, Panel, Shares, Totals
 from agents.experiments.players import Concurrent, Moment
-from ts_gym.compiled import Array
+from ts_gym.numerics.compiled import Array
 
 
 @dataclass(frozen=True)

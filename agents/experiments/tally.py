@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ts_gym.actions import Arms
-from ts_gym.compiled import Array, kernel
+from ts_gym.numerics.compiled import Array, kernel
 from ts_gym.problems import Problem
 from ts_gym.simulator import Step
 

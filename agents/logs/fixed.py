@@ -12,7 +12,7 @@ from agents.logs.log import Log
 from agents.logs.policies import chances_of
 from agents.rules.greedy import Greedy
 from ts_gym import checks
-from ts_gym.compiled import Array
+from ts_gym.numerics.compiled import Array
 
 
 def evaluate(log: Log, policies: Mapping[str, Any]) -> report.Report:

@@ -9,11 +9,11 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions import Arms
-from ts_gym.compiled import Array
 from ts_gym.data import numerals
 from ts_gym.data.columns import Columns
 from ts_gym.data.table import Table, listed
 from ts_gym.models import BINARY
+from ts_gym.numerics.compiled import Array
 from ts_gym.problems import Decisions, Problem
 
 MAX_ACTIONS = 5000

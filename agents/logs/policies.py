@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from agents.agent import Agent
+from agents.interface.probabilities import detached, probabilities
 from agents.logs.log import Log
-from agents.probabilities import detached, probabilities
 from ts_gym import checks
-from ts_gym.compiled import Array
-from ts_gym.streams import Purpose, Streams
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Purpose, Streams
 
 _FEW_CONTEXTS, _ROWS_AT_ONCE = 50, 4096
 

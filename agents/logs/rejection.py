@@ -19,7 +19,7 @@ from agents.logs import report
 from agents.logs.log import Log
 from agents.logs.teams import Team, team_of
 from ts_gym import checks
-from ts_gym.compiled import Array
+from ts_gym.numerics.compiled import Array
 
 _PATIENCE = 1000  # a step needs about one row for each action: this many times that is too long
 

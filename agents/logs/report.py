@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from agents.agent import Agent
-from agents.intervals import half_width
 from agents.logs.log import Log
+from ts_gym.numerics.intervals import half_width
 
 FEW_ROWS = 30  # under this many, an interval from the normal approximation is not to be trusted
 _FALSE_ALARMS = 1e-4

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from agents import plain
 from agents.agent import Agent
+from agents.interface import plain
 from agents.logs.log import Log
-from ts_gym.compiled import Array
-from ts_gym.streams import Purpose, Streams
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Purpose, Streams
 
 
 class Team:

@@ -1,13 +1,13 @@
 """Posteriors take evidence and give draws. These are the settings objects that select one."""
 
+from agents.posteriors.approximate.bootstrap import Bootstrap
+from agents.posteriors.approximate.ensemble import Ensemble
+from agents.posteriors.approximate.gibbs import Gibbs
+from agents.posteriors.approximate.incremental import OnlineNewton
+from agents.posteriors.approximate.langevin import Langevin
+from agents.posteriors.approximate.laplace import Laplace
 from agents.posteriors.base import ConvergenceError, ConvergenceWarning, Method, Posterior
-from agents.posteriors.bootstrap import Bootstrap
-from agents.posteriors.ensemble import Ensemble
-from agents.posteriors.exact import Exact
-from agents.posteriors.gibbs import Gibbs
-from agents.posteriors.incremental import OnlineNewton
-from agents.posteriors.langevin import Langevin
-from agents.posteriors.laplace import Laplace
+from agents.posteriors.exact.method import Exact
 
 __all__ = [
     "Bootstrap",

@@ -3,13 +3,10 @@
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
-
-from ts_gym import checks
-from ts_gym.compiled import Array
 from ts_gym.immutable import Immutable
 from ts_gym.models import Evidence, Model
-from ts_gym.streams import Purpose, Streams
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Purpose, Streams
 
 
 class ConvergenceError(RuntimeError):
@@ -120,22 +117,3 @@ class _Prior(Posterior):
 
     def sample(self, rng: Streams) -> Array:
         return self.model.sample(rng)
-
-
-def zeros(*shape: int, dtype: type = float) -> Array:
-    checks.fits_in_memory("the posterior", *shape)
-    return np.zeros(shape, dtype)
-
-
-def for_each_run(array: Array, rng: Streams) -> Array:
-    """A writable copy of `array` for each run."""
-    out = zeros(len(rng), *array.shape)
-    out[:] = array
-    return out
-
-
-def grown(array: Array, capacity: int) -> Array:
-    """A copy with room for `capacity` entries along the second axis."""
-    out = zeros(len(array), capacity, *array.shape[2:], dtype=array.dtype.type)
-    out[:, : array.shape[1]] = array
-    return out

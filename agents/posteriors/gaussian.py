@@ -2,7 +2,7 @@
 
 from agents.posteriors.base import Marginals, Posterior
 from agents.posteriors.regression import Regression
-from ts_gym.compiled import Array
+from ts_gym.numerics.compiled import Array
 
 
 class GaussianPosterior(Posterior):

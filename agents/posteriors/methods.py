@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from agents.posteriors.approximate.bootstrap import Bootstrap
+from agents.posteriors.approximate.ensemble import Ensemble
+from agents.posteriors.approximate.gibbs import Gibbs
+from agents.posteriors.approximate.incremental import OnlineNewton
+from agents.posteriors.approximate.langevin import Langevin
+from agents.posteriors.approximate.laplace import Laplace
 from agents.posteriors.base import Method
-from agents.posteriors.bootstrap import Bootstrap
-from agents.posteriors.ensemble import Ensemble
-from agents.posteriors.exact import Exact
-from agents.posteriors.gibbs import Gibbs
-from agents.posteriors.incremental import OnlineNewton
-from agents.posteriors.langevin import Langevin
-from agents.posteriors.laplace import Laplace
+from agents.posteriors.exact.method import Exact
 from ts_gym import checks
 from ts_gym.problems import Problem
 

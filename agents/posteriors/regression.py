@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.posteriors.base import Marginals
-from agents.posteriors.lognormal import lognormal_moments
-from agents.posteriors.triangular import marginals, rotate_in
+from agents.posteriors.exact.lognormal import lognormal_moments
 from ts_gym import models
-from ts_gym.compiled import Array, allocating_kernel
 from ts_gym.models import Evidence
-from ts_gym.streams import Streams
+from ts_gym.numerics.compiled import Array, allocating_kernel
+from ts_gym.numerics.streams import Streams
+from ts_gym.numerics.triangular import marginals, rotate_in
 
 # The prior of one coordinate, and the meaning of its parameters (a, b).
 GAUSSIAN = 0  # mean and precision

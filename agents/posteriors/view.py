@@ -7,8 +7,8 @@ import numpy as np
 
 from agents.posteriors.base import Posterior
 from ts_gym import checks
-from ts_gym.compiled import Array
-from ts_gym.streams import Purpose, Streams
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Purpose, Streams
 
 _DRAWS = 2000
 _ONLY_RUN = np.zeros(1, int)

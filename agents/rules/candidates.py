@@ -7,8 +7,8 @@ import numpy as np
 
 from agents.agent import Agent
 from ts_gym.actions import Arms
-from ts_gym.compiled import Array
-from ts_gym.streams import Streams
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 
 _MOST_NUMBERS_AT_ONCE = 2**18
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 from agents.agent import Agent
+from agents.interface.probabilities import share_of_the_best
 from agents.posteriors.base import Method, PriorOnly
-from agents.probabilities import share_of_the_best
 from ts_gym import checks
-from ts_gym.compiled import Array
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 from ts_gym.problems import Problem
-from ts_gym.streams import Streams
 
 
 class PointAgent(Agent):

@@ -9,8 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from ts_gym import draws
-from ts_gym.compiled import Array, kernel
+from ts_gym.numerics import draws
+from ts_gym.numerics.compiled import Array, kernel
 
 QUANTILE, GITTINS = 0, 1
 _GRID_STEP, _GRID_POINTS = 1 / 64, 40 * 64  # of ln horizon

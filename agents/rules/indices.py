@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from agents.posteriors.base import Method
-from agents.posteriors.beta import BetaPosterior
+from agents.posteriors.exact.beta import BetaPosterior
 from agents.rules.candidates import Candidates, choose_among_candidates
 from agents.rules.greedy import PointAgent
 from agents.rules.index_maths import GITTINS, QUANTILE, BetaIndices, gaussian_gittins
 from ts_gym import checks
 from ts_gym.actions import Arms
-from ts_gym.compiled import Array
 from ts_gym.models import LogNormalModel
-from ts_gym.streams import Streams
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 
 _ONE = np.ones(1)
 

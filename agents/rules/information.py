@@ -10,8 +10,8 @@ from agents.posteriors.base import Method
 from agents.rules.candidates import Candidates, choose_among_candidates
 from ts_gym import checks
 from ts_gym.actions import Arms
-from ts_gym.compiled import Array, allocating_kernel, kernel
-from ts_gym.streams import Streams
+from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
+from ts_gym.numerics.streams import Streams
 
 MAX_ARMS = 10_000  # every arm is weighed under every draw
 

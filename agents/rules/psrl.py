@@ -6,14 +6,14 @@ import numpy as np
 from gymnasium import spaces
 
 from agents.agent import Agent
-from agents.drivers import Driver
+from agents.interface.drivers import Driver
+from agents.interface.probabilities import by_trial, detached, share_of_the_best
 from agents.posteriors.base import Method
-from agents.probabilities import by_trial, detached, share_of_the_best
 from ts_gym import checks
-from ts_gym.compiled import Array
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 from ts_gym.problems import Problem, TabularMDP
 from ts_gym.problems.markov import MarkovProblem
-from ts_gym.streams import Streams
 
 
 class PSRL(Agent):

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from agents.agent import Agent
-from agents.posteriors.beta import BetaPosterior
-from agents.probabilities import chance_of_the_largest_beta
+from agents.interface.probabilities import chance_of_the_largest_beta
+from agents.posteriors.exact.beta import BetaPosterior
 from ts_gym import checks
-from ts_gym.compiled import Array
-from ts_gym.streams import Streams
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 
 
 class ThompsonSampling(Agent):

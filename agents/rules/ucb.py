@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from agents.posteriors.base import Method
-from agents.posteriors.exact import Exact
+from agents.posteriors.exact.method import Exact
 from agents.rules.greedy import PointAgent
 from ts_gym import checks
-from ts_gym.compiled import Array
 from ts_gym.models import BernoulliModel
-from ts_gym.streams import Streams
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 
 
 class UCB(PointAgent):

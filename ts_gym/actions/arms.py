@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ts_gym import checks, draws
+from ts_gym import checks
 from ts_gym.actions.base import ActionSet, as_numbers, bad_action
-from ts_gym.compiled import Array, kernel
-from ts_gym.streams import Streams
+from ts_gym.numerics import draws
+from ts_gym.numerics.compiled import Array, kernel
+from ts_gym.numerics.streams import Streams
 
 MAX_ARMS = 10**6
 _INTEGERS = (np.int64, int)

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ts_gym import checks, draws
-from ts_gym.compiled import Array, kernel
-from ts_gym.streams import Streams
+from ts_gym import checks
+from ts_gym.numerics import draws
+from ts_gym.numerics.compiled import Array, kernel
+from ts_gym.numerics.streams import Streams
 
 PADDING = -1
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.base import ScoredActionSet, distinct_units, jitter
-from ts_gym.compiled import Array, allocating_kernel
-from ts_gym.streams import Streams
+from ts_gym.numerics.compiled import Array, allocating_kernel
+from ts_gym.numerics.streams import Streams
 
 _FEW_SCORES = 200  # sorting so few costs less than the calls that would select the top ones
 

@@ -9,8 +9,8 @@ import numpy as np
 from ts_gym import checks
 from ts_gym.actions.base import PADDING, ScoredActionSet, jitter, mark
 from ts_gym.actions.search import PathSearch
-from ts_gym.compiled import Array
-from ts_gym.streams import Streams
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 
 
 class Paths(ScoredActionSet):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ts_gym.actions.base import PADDING
-from ts_gym.compiled import Array, allocating_kernel, kernel
+from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
 
 
 class PathSearch:

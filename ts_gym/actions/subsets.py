@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from ts_gym.actions.base import PADDING, ActionSet, as_numbers, bad_action, distinct_units, mark
-from ts_gym.compiled import Array, kernel
-from ts_gym.streams import Streams
+from ts_gym.numerics.compiled import Array, kernel
+from ts_gym.numerics.streams import Streams
 
 
 class Subsets(ActionSet):

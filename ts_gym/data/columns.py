@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ts_gym import checks
-from ts_gym.compiled import Array
 from ts_gym.data import cells, numerals
 from ts_gym.immutable import Immutable
+from ts_gym.numerics.compiled import Array
 
 if TYPE_CHECKING:
     from ts_gym.data.table import Table

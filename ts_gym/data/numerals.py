@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ts_gym.compiled import Array
 from ts_gym.data import cells
+from ts_gym.numerics.compiled import Array
 
 PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?")

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from ts_gym import checks
-from ts_gym.compiled import Array
 from ts_gym.data import cells, csv_file, numerals
+from ts_gym.numerics.compiled import Array
 
 _MOST_NAMES_SHOWN = 30
 _SHORTEST_COUNTER = 20

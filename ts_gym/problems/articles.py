@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ts_gym import checks, draws
+from ts_gym import checks
 from ts_gym.actions.arms import MAX_ARMS, Arms
-from ts_gym.compiled import Array, kernel
 from ts_gym.models import LogisticModel, logistics
+from ts_gym.numerics import draws
+from ts_gym.numerics.compiled import Array, kernel
+from ts_gym.numerics.streams import Streams
 from ts_gym.problems.base import NewArm, YesOrNo
 from ts_gym.problems.contextual import MAX_FEATURES, ContextualProblem
 from ts_gym.simulator import Step
-from ts_gym.streams import Streams
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,7 +60,7 @@ class ArticleRecommendation(YesOrNo, ContextualProblem):
         return self.replace(n_articles=len(prior["prior_mean"]), **prior)
 
     def draw(self, axes: Axes, theta: Array, last: Step | None) -> None:
-        from ts_gym import pictures
+        from ts_gym.problems import pictures
 
         user = np.eye(1, self.n_features, dtype=np.float32) if last is None else last.context
         features = ", ".join(map(str, np.flatnonzero(user[0])[:12]))

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ts_gym import checks, draws
+from ts_gym import checks
 from ts_gym.actions.base import PADDING
 from ts_gym.actions.subsets import Subsets
-from ts_gym.compiled import Array, allocating_kernel, kernel
 from ts_gym.models import POSITIVE, Evidence, LinearModel
+from ts_gym.numerics import draws
+from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
+from ts_gym.numerics.streams import Streams
 from ts_gym.problems.base import Problem
 from ts_gym.simulator import Step
-from ts_gym.streams import Streams
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,7 +81,7 @@ class ProductAssortment(Problem):
         return demands
 
     def draw(self, axes: Axes, theta: Array, last: Step | None) -> None:
-        from ts_gym import pictures
+        from ts_gym.problems import pictures
 
         best = self.best(theta, theta, None)
         shown = best if last is None else last.choices

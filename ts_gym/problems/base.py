@@ -9,11 +9,11 @@ from gymnasium import spaces
 
 from ts_gym import checks
 from ts_gym.actions.base import ActionSet, total
-from ts_gym.compiled import Array
 from ts_gym.immutable import Immutable, check_keywords, named_parameters
 from ts_gym.models import Evidence, Model, Support
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 from ts_gym.simulator import Simulator, Step
-from ts_gym.streams import Streams
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -200,7 +200,7 @@ class Problem(Immutable):
 
     def draw(self, axes: Axes, theta: Array, last: Step | None) -> None:
         """Picture one instance, and the last step taken in it. Both are batches of one."""
-        from ts_gym import pictures
+        from ts_gym.problems import pictures
 
         context = np.ones((1, self.n_features), np.float32) if last is None else last.context
         pictures.bars(axes, self.scores(theta, context)[0], last, "arm", "expected reward")

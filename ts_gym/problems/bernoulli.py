@@ -6,8 +6,8 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.arms import MAX_ARMS, Arms
-from ts_gym.compiled import Array
 from ts_gym.models import BernoulliModel
+from ts_gym.numerics.compiled import Array
 from ts_gym.problems.base import NewArm, Problem, YesOrNo
 
 

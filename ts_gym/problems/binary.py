@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ts_gym.actions.base import mark, total
-from ts_gym.compiled import Array
 from ts_gym.models import Evidence, GammaLogisticModel, logistics
+from ts_gym.numerics.compiled import Array
 from ts_gym.problems.base import YesOrNo
 from ts_gym.problems.bridge import MAX_DENSE_STAGES, bridge
 from ts_gym.problems.travel import PathProblem

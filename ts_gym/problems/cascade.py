@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ts_gym import checks, draws, outcomes
+from ts_gym import checks
+from ts_gym.actions import outcomes
 from ts_gym.actions.arms import MAX_ARMS
 from ts_gym.actions.lists import Lists
-from ts_gym.compiled import Array, kernel
 from ts_gym.models import BernoulliModel
+from ts_gym.numerics import draws
+from ts_gym.numerics.compiled import Array, kernel
+from ts_gym.numerics.streams import Streams
 from ts_gym.problems.base import Problem
 from ts_gym.simulator import Step
-from ts_gym.streams import Streams
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,7 +59,7 @@ class CascadingBandit(Problem):
         return -np.diff(unclicked, axis=1, prepend=1, append=0)
 
     def draw(self, axes: Axes, theta: Array, last: Step | None) -> None:
-        from ts_gym import pictures
+        from ts_gym.problems import pictures
 
         best = self.actions.best(theta)[0]
         pictures.bars(axes, theta[0], last, "item", "chance of a click, if read", best)

@@ -8,8 +8,8 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.arms import Arms
-from ts_gym.compiled import Array
 from ts_gym.models import Evidence, FiniteModel
+from ts_gym.numerics.compiled import Array
 from ts_gym.problems.markov import MarkovProblem
 from ts_gym.simulator import Simulator, Step
 
@@ -73,7 +73,7 @@ class DeepChain(MarkovProblem):
         )
 
     def draw(self, axes: Axes, theta: Array, last: Step | None) -> None:
-        from ts_gym import pictures
+        from ts_gym.problems import pictures
 
         ends: Any = np.array([-self.length, self.length])
         here = 0 if last is None else last.outcome[0, 1] - self.length

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ts_gym.compiled import Array, kernel
+from ts_gym.numerics.compiled import Array, kernel
 from ts_gym.problems.base import Problem
 
 MAX_FEATURES = 5000

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ts_gym.compiled import Array
 from ts_gym.models import CorrelatedLogNormalModel
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 from ts_gym.problems.bridge import MAX_DENSE_STAGES, bridge
 from ts_gym.problems.travel import TimedPathProblem, noisy_times
-from ts_gym.streams import Streams
 
 
 class CorrelatedBridge(TimedPathProblem):

@@ -7,9 +7,9 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.arms import MAX_ARMS, LabelledArms
-from ts_gym.compiled import Array
 from ts_gym.data.columns import LARGEST_FEATURE, Columns
 from ts_gym.models import BernoulliModel, LogisticModel, UnknownNoiseModel, logistics
+from ts_gym.numerics.compiled import Array
 from ts_gym.problems.base import NewArm, YesOrNo
 from ts_gym.problems.contextual import ContextualProblem
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ts_gym.compiled import Array, kernel
+from ts_gym.numerics.compiled import Array, kernel
 from ts_gym.problems.bernoulli import BernoulliArms
 from ts_gym.simulator import Simulator, Step
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.arms import MAX_ARMS, Arms
-from ts_gym.compiled import Array
 from ts_gym.models import UnknownNoiseModel
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 from ts_gym.problems.base import NewArm
 from ts_gym.problems.contextual import MAX_FEATURES, ContextualProblem
-from ts_gym.streams import Streams
 
 
 class LinearBandit(ContextualProblem):

@@ -7,8 +7,8 @@ from gymnasium import spaces
 
 from ts_gym import checks
 from ts_gym.actions.arms import Arms
-from ts_gym.compiled import Array
 from ts_gym.models import Evidence, TabularModel
+from ts_gym.numerics.compiled import Array
 from ts_gym.problems.base import Problem
 
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.arms import Arms
-from ts_gym.compiled import Array
 from ts_gym.models import FiniteModel
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 from ts_gym.problems.base import Problem
-from ts_gym.streams import Streams
 
 
 class RevealingAction(Problem):

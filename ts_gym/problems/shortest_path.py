@@ -7,8 +7,8 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.base import PADDING
-from ts_gym.compiled import Array
 from ts_gym.models import Evidence, LogNormalModel
+from ts_gym.numerics.compiled import Array
 from ts_gym.problems.travel import TimedPathProblem
 
 _BRIDGE_PRIOR_MEAN = -0.5

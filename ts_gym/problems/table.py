@@ -9,14 +9,14 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.arms import Arms
-from ts_gym.compiled import Array
 from ts_gym.data.columns import MAX_CATEGORIES, Columns
 from ts_gym.models import BINARY, UnknownNoiseModel
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
 from ts_gym.problems.base import NewArm
 from ts_gym.problems.contextual import ContextualProblem
 from ts_gym.problems.decisions import relabelled
 from ts_gym.simulator import Simulator, Step
-from ts_gym.streams import Streams
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -122,7 +122,7 @@ class TableBandit(ContextualProblem):
         return self.replace(classes=relabelled(self.classes, kept, added))
 
     def draw(self, axes: Axes, theta: Array, last: Step | None) -> None:
-        from ts_gym import pictures
+        from ts_gym.problems import pictures
 
         nothing = np.zeros(0, int)
         pictures.bars(axes, theta[0], last, "class", "share of the rows", nothing, self.classes)

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ts_gym import draws, outcomes
+from ts_gym.actions import outcomes
 from ts_gym.actions.base import PADDING, total
 from ts_gym.actions.paths import Paths
-from ts_gym.compiled import Array, kernel
 from ts_gym.models import Evidence, LogNormalModel
+from ts_gym.numerics import draws
+from ts_gym.numerics.compiled import Array, kernel
+from ts_gym.numerics.streams import Streams
 from ts_gym.problems.base import Problem
 from ts_gym.simulator import Step
-from ts_gym.streams import Streams
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,7 +58,7 @@ class PathProblem(Problem):
         return list(nx.shortest_path(timed, self.source, self.target, weight="weight"))
 
     def draw(self, axes: Axes, theta: Array, last: Step | None) -> None:
-        from ts_gym import pictures
+        from ts_gym.problems import pictures
 
         pictures.roads(axes, self.actions, theta[0], self.shortest_path(theta[0]), last)
 

@@ -1,0 +1,1 @@
+"""What stands between a rule and its callers: envs, input checks, and the loop of `learn`."""

@@ -1,0 +1,114 @@
+"""Whether a problem describes an env, as the agent will meet it through the env's wrappers."""
+
+import copy
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from agents.interface.drivers import Driver, layers
+from ts_gym.actions.arms import Arms, LabelledArms
+from ts_gym.actions.base import ActionSet
+from ts_gym.problems import Problem
+
+_HOW_TO_PASS_A_PROBLEM = """\
+{what}, so the agent needs problem=. For example:
+    from ts_gym.problems import BernoulliBandit, LinearBandit
+    ThompsonSampling(env, problem=BernoulliBandit(n_arms={n}))  # rewards of 0 or 1
+    ThompsonSampling(env, problem=LinearBandit(n_arms={n}, n_features={d}))  # any rewards"""
+
+
+def problem_of(driver: Driver | None) -> Problem:
+    if driver is None:
+        raise ValueError(_HOW_TO_PASS_A_PROBLEM.format(what="there is no env", n=3, d=5))
+    if statuses := driver.statuses():
+        return statuses[0].problem
+    what, actions = "this env has no ts_gym problem", driver.action_space
+    if not isinstance(actions, spaces.Discrete):
+        raise ValueError(
+            f"{what}, and its actions are {actions}, not Discrete: "
+            "describe them in a Problem of your own, and pass that as problem="
+        )
+    shape = driver.observation_space.shape
+    n_features = int(np.prod(shape)) if shape else 0
+    raise ValueError(_HOW_TO_PASS_A_PROBLEM.format(what=what, n=actions.n, d=n_features))
+
+
+def actions_for(problem: Problem, driver: Driver | None) -> ActionSet:
+    """How this env spells the problem's actions."""
+    if driver is None:
+        return problem.actions
+    theirs, ours = driver.action_space, problem.action_space
+    if isinstance(theirs, spaces.Discrete) and isinstance(problem.actions, Arms):
+        if theirs.n == problem.actions.n_units:
+            first = int(theirs.start)
+            return LabelledArms(range(first, first + theirs.n)) if first else Arms(int(theirs.n))
+    elif theirs == ours or _only_clips(theirs, ours):
+        return problem.actions
+    raise ValueError(
+        f"the env's action space is {theirs}, but {type(problem).__name__} needs {ours}: "
+        "pass a problem of the env's size, and remove any wrapper that changes actions"
+    )
+
+
+def _only_clips(theirs: Any, ours: Any) -> bool:
+    unbounded = isinstance(theirs, spaces.Box) and not theirs.is_bounded("below")
+    return unbounded and isinstance(ours, spaces.Box) and theirs.shape == ours.shape
+
+
+def changed_observations(culprit: str) -> str:
+    return (
+        f"{culprit} changes the observations, so the agent would act on other features than it "
+        "learns from: remove it (SB3's VecNormalize is the one that the agent can undo)"
+    )
+
+
+def check_wrappers(problem: Problem, driver: Driver) -> None:
+    """Refuse the wrappers that would spoil what is learned."""
+    # Gymnasium's normalisers are known by their statistics, which even other processes can report.
+    has_raw_info = driver.has("bandit_status")
+    if not has_raw_info and driver.has("return_rms"):
+        raise ValueError(
+            "NormalizeReward changes its scale over time, and this env's info has no raw rewards "
+            "to learn from: remove it, or use SB3's VecNormalize"
+        )
+    if problem.contextual and driver.has("obs_rms"):
+        raise ValueError(changed_observations("NormalizeObservation"))
+    if problem.contextual and has_raw_info:
+        for layer in layers(driver.env):
+            if _changes_observations(layer):
+                raise ValueError(changed_observations(type(layer).__name__))
+
+
+def _changes_observations(layer: Any) -> bool:
+    transform: Any
+    if isinstance(layer, gym.ObservationWrapper):
+        transform = layer.observation
+    elif isinstance(layer, gym.vector.VectorObservationWrapper):
+        transform = layer.observations
+    else:
+        return False
+    space = copy.deepcopy(layer.env.observation_space)
+    space.seed(0)
+    example = space.sample()
+    with np.errstate(all="ignore"):
+        return not np.array_equal(transform(example), example)
+
+
+def check_one_instance(driver: Driver) -> None:
+    """One posterior cannot learn from sub-envs whose θ differ."""
+    statuses = driver.statuses()
+    if driver.n_envs == 1 or not statuses:
+        return
+    instances = {instance for status in statuses for instance in status.instances}
+    if any(status.problem.simulator.drifts for status in statuses):
+        reason = "drift apart"
+    elif len(instances) > 1 or any(status.resample_on_reset for status in statuses):
+        reason = "are different instances"
+    else:
+        return
+    raise ValueError(
+        f"the sub-envs {reason}, and one posterior must not pool different θ: use a single env, "
+        "or agents.experiments.compare, which gives each run an agent of its own"
+    )

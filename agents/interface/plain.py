@@ -1,0 +1,90 @@
+"""Working with any object that has `predict` and `update`, whichever options those take."""
+
+import copy
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from agents.agent import Agent
+from ts_gym import checks
+from ts_gym.immutable import named_parameters
+from ts_gym.numerics.streams import Purpose, Streams
+
+_FOR_EVALUATION_ONLY = ("regret", "expected_reward", "optimal_reward")
+_OPTIONAL = ("info", "next_obs", "terminated", "truncated")  # of `update`
+
+
+def accepts(function: Callable[..., Any], name: str) -> bool:
+    parameters = named_parameters(function)
+    return name in parameters or "**" in parameters
+
+
+def build(factory: Any, env: Any, seed: int, **arguments: Any) -> Any:
+    """A new agent from a class or function of (env, seed=...), or as a copy of a given agent."""
+    if hasattr(factory, "predict") and not isinstance(factory, type):
+        agent = copy.deepcopy(factory)
+        if env is not None and hasattr(agent, "set_env"):
+            agent.set_env(env)
+    elif callable(factory):
+        arguments |= {"seed": seed} if accepts(factory, "seed") else {}
+        try:
+            inspect.signature(factory).bind(env, **arguments)
+        except TypeError as error:
+            raise ValueError(
+                f"an agent is built from (env) or (env, seed=...), but {factory!r} is not: {error}"
+            ) from None
+        agent = factory(env, **arguments)
+    else:
+        raise checks.refusal("an agent", "a class, a function of (env, seed), or an agent", factory)
+    if isinstance(agent, Agent) and agent.seed != seed:
+        agent.seed, rng = seed, Streams.seeded([seed], Purpose.AGENT)
+        if agent.n_updates:
+            agent.rng = rng
+        else:
+            agent.start(rng)
+    return agent
+
+
+def is_batchable(agent: Any) -> bool:
+    """Whether one batched copy of the agent behaves as many separate ones would."""
+    if not isinstance(agent, Agent) or agent.n_updates:
+        return False
+    return all(
+        getattr(agent, name).__module__.startswith("agents.") for name in ("predict", "update")
+    )
+
+
+def play(agent: Any, env: Any, steps: int, seed: int) -> Iterator[Any]:
+    """Drive the Gymnasium loop, and yield each action. The agent never sees its regret."""
+    tells_start = accepts(agent.predict, "episode_start")
+    keywords = [name for name in _OPTIONAL if accepts(agent.update, name)]
+    n_positional = 4 if _takes_info_by_position(agent.update) else 3
+    if n_positional == 4 and "info" in keywords:
+        keywords.remove("info")
+    observation, is_first = env.reset(seed=seed)[0], True
+    for _ in range(steps):
+        result = agent.predict(observation, **({"episode_start": is_first} if tells_start else {}))
+        if not isinstance(result, tuple) or len(result) != 2:
+            raise checks.refusal("what predict returns", "a pair (action, state)", result)
+        following, reward, terminated, truncated, info = env.step(result[0])
+        for key in _FOR_EVALUATION_ONLY:
+            info.pop(key, None)
+        optional = dict(zip(_OPTIONAL, (info, following, terminated, truncated), strict=True))
+        positional = (observation, result[0], reward, info)[:n_positional]
+        agent.update(*positional, **{name: optional[name] for name in keywords})
+        is_first = terminated or truncated
+        observation = env.reset()[0] if is_first else following
+        yield result[0]
+
+
+def _takes_info_by_position(update: Callable[..., Any]) -> bool:
+    """Whether a fourth argument, under whatever name, is meant for `info`."""
+    signature = inspect.signature(update)
+    try:
+        bound = signature.bind_partial(None, None, None, None)
+    except TypeError:
+        return False
+    name = list(bound.arguments)[-1]
+    if name.startswith(("done", "next")) and name not in _OPTIONAL:
+        raise ValueError(f"update() takes {name!r}, but the only optional values are {_OPTIONAL}")
+    return name not in _OPTIONAL[1:]

@@ -1,0 +1,1 @@
+"""The tutorial's approximations (§5), one to a file."""

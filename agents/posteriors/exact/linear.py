@@ -1,0 +1,105 @@
+"""Exact Bayesian linear regression: assortments (§7.2) and the correlated bridge (example 4.2)."""
+
+import math
+
+import numpy as np
+
+from agents.posteriors.base import Conjugate
+from agents.posteriors.gaussian import GaussianPosterior
+from agents.posteriors.regression import Design, as_regression
+from ts_gym.models import Evidence, LogNormalModel, Model
+from ts_gym.numerics import draws
+from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
+from ts_gym.numerics.streams import Streams
+from ts_gym.numerics.triangular import (
+    diagonal_factors,
+    factorise,
+    rotate_in,
+    solve,
+)
+
+
+class LinearPosterior(Conjugate, GaussianPosterior):
+    """Each block is N(R⁻¹z, (RᵀR)⁻¹). `factor` holds R, with z as one more column."""
+
+    def __init__(self, model: Model, rng: Streams) -> None:
+        self.model = model
+        self.regression = regression = as_regression(model)
+        self.factor = diagonal_factors(regression.b, len(rng), extra=1)
+        self.factor[..., :-1, -1] = regression.a * np.sqrt(regression.b)
+
+    def update(self, evidence: Evidence, rng: Streams) -> None:
+        observe(self.factor, rng.runs, self.regression.design(evidence))
+
+    def sample(self, rng: Streams) -> Array:
+        return self.regression.theta(self._solved(rng.runs, rng.state))
+
+    def gaussian(self, runs: Array) -> tuple[Array, Array]:
+        return self._solved(runs, draws.NO_STREAMS), self.factor
+
+    def estimate(self, runs: Array) -> Array:
+        # The mean of exp(φ) depends on the spread of φ too.
+        moments = self.moments(runs) if isinstance(self.model, LogNormalModel) else None
+        return super().estimate(runs) if moments is None else moments[0]
+
+    def natural(self) -> list[Array]:
+        return [gram(self.factor)]
+
+    def set_natural(self, parameters: list[Array]) -> None:
+        self.factor = from_gram(parameters[0])
+
+    def _solved(self, runs: Array, state: Array) -> Array:
+        out = np.empty((len(runs), *self.regression.shape))
+        _solve_all(self.factor, state, runs, out)
+        return out
+
+
+@kernel
+def _solve_all(factor: Array, state: Array, runs: Array, out: Array) -> None:
+    """R⁻¹(z + standard normal noise), or the mean if there are no streams."""
+    for row, run in enumerate(runs):
+        for block in range(out.shape[1]):
+            for i in range(out.shape[2]):
+                noise = draws.normal(state, run) if len(state) else 0.0
+                out[row, block, i] = factor[run, block, i, -1] + noise
+            solve(factor[run, block], out[row, block])
+
+
+def gram(factor: Array) -> Array:
+    return factor.mT @ factor
+
+
+def from_gram(matrices: Array) -> Array:
+    """The factors of Gram matrices. A column of values that fits exactly leaves one singular."""
+    factors = np.array(matrices, order="C")
+    diagonal = np.einsum("...ii->...i", factors)
+    diagonal[:] = np.maximum(diagonal, 0) * (1 + 1e-10) + 1e-300
+    for matrix in factors.reshape(-1, *factors.shape[-2:]):
+        factorise(matrix)
+    return factors
+
+
+def observe(factor: Array, runs: Array, design: Design) -> None:
+    """Rotate each observation's (features, value) into its block's factor."""
+    _observe(factor, runs, *design)
+
+
+@allocating_kernel
+def _observe(factor: Array, runs: Array, blocks: Array, features: Array, values: Array) -> None:
+    width, size = blocks.shape[1], features.shape[2]
+    waiting = np.empty((width, factor.shape[3]))
+    for row, run in enumerate(runs):
+        count = 0
+        for j in range(width):
+            if not math.isnan(values[row, j]):
+                own = min(j, features.shape[1] - 1)
+                for i in range(size):
+                    waiting[count, i] = features[row, own, i]
+                for i in range(size, waiting.shape[1]):
+                    waiting[count, i] = 0
+                waiting[count, size] = values[row, j]
+                count += 1
+            # A block's observations go in together, in one pass over its factor.
+            if count and (j == width - 1 or blocks[row, j + 1] != blocks[row, j]):
+                rotate_in(factor[run, blocks[row, j]], waiting[:count])
+                count = 0

@@ -1,0 +1,161 @@
+"""Past observations of a regression. Identical rows of features are kept once, with counts."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.posteriors.regression import Design, Regression
+from ts_gym.numerics import draws
+from ts_gym.numerics.arrays import grown, zeros
+from ts_gym.numerics.compiled import Array, kernel
+
+END = -1
+_PIECE = 2**14
+
+
+class Terms(NamedTuple):
+    """For each run, the distinct rows: sparse, and chained together by block."""
+
+    first: Array  # (runs, blocks): the block's latest term, or END
+    reach: Array  # (runs, blocks, d): the largest size that each feature has had
+    following: Array  # (runs, capacity): the next term of the same block, or END
+    length: Array  # (runs, capacity): the number of nonzero features
+    column: Array  # (runs, capacity, width): where each nonzero feature is
+    feature: Array  # (runs, capacity, width)
+    times: Array  # (runs, capacity): how many times the row was observed
+    total: Array  # (runs, capacity): the sum of the values observed
+
+
+class History:
+    def __init__(self, regression: Regression, n_runs: int) -> None:
+        blocks, size = regression.shape
+        rows = (n_runs, 0)
+        self.terms = Terms(
+            first=np.full((n_runs, blocks), END),
+            reach=zeros(n_runs, blocks, size),
+            following=np.zeros(rows, int),
+            length=np.zeros(rows, int),
+            column=np.zeros((*rows, regression.width), np.uint32),
+            feature=np.zeros((*rows, regression.width)),
+            times=np.zeros(rows),
+            total=np.zeros(rows),
+        )
+        self.used = np.zeros(n_runs, int)
+        self._room = 0
+
+    def record(self, runs: Array, design: Design) -> Array:
+        """Add observations. Returns the term of each, or END where there was none."""
+        if len(self.used) == 1 and len(runs) > _PIECE:  # a long log may hold few distinct rows
+            pieces = (slice(start, start + _PIECE) for start in range(0, len(runs), _PIECE))
+            return np.concatenate(
+                [
+                    self.record(runs[rows], Design(*(part[rows] for part in design)))
+                    for rows in pieces
+                ]
+            )
+        new = design.blocks.size // len(self.used)
+        if new > self._room:
+            self._make_room(new)
+        self._room -= new
+        found = np.empty(design.blocks.shape, int)
+        _record(self.terms, self.used, self._table, runs, *design, found)
+        return found
+
+    def bytes_per_term(self) -> int:
+        return 2 * (12 * self.terms.column.shape[2] + 48)  # the capacity doubles
+
+    def restored(self) -> None:
+        """Kernels index with these arrays unchecked, so a damaged file must not get that far."""
+        first, reach, following, length, index, *_ = self.terms
+        capacity = following.shape[1]
+        live = np.arange(capacity) < self.used[:, None]
+        sound = (
+            all(part.shape[1] == capacity for part in self.terms[2:])
+            and index.shape == self.terms.feature.shape
+            and ((self.used >= 0) & (self.used <= capacity)).all()
+            and ((first >= END) & (first < self.used[:, None])).all()
+            and ((following >= END) & (following < np.arange(capacity)))[live].all()
+            and ((length >= 0) & (length <= index.shape[2])).all()
+            and (index < reach.shape[2]).all()
+        )
+        if not sound:
+            raise ValueError("its history is inconsistent")
+        for sums in self.terms.times, self.terms.total:
+            sums[~live] = 0
+        self._index_terms()
+        self._room = 0
+
+    def _make_room(self, new: int) -> None:
+        used, capacity = int(self.used.max()), self.terms.total.shape[1]
+        if used + new >= capacity:
+            capacity = 1 << max(used + new, 8).bit_length()
+            self.terms = Terms(*self.terms[:2], *(grown(part, capacity) for part in self.terms[2:]))
+            self._index_terms()
+        self._room = capacity - used - 1
+
+    def _index_terms(self) -> None:
+        """Rebuild the hash table that finds a term from its features."""
+        self._table = np.full((len(self.used), 2 * self.terms.total.shape[1], 2), END, np.int32)
+        _fill_table(self.terms, self._table)
+
+
+@kernel
+def _find(terms: Terms, table: Array, run: int, block: int, term: int) -> int:
+    """The block's term with the same features as `term`, which is entered if it is the first."""
+    length, index, feature = terms.length[run], terms.column[run], terms.feature[run]
+    key = draws.scramble(np.uint64(block + 1))
+    for k in range(length[term]):
+        key = draws.scramble(key + index[term, k] + np.float64(feature[term, k]).view(np.uint64))
+    slot = int(np.int64((key >> np.uint64(32)) * np.uint64(table.shape[1]) >> np.uint64(32)))
+    while table[run, slot, 0] != END:
+        other = table[run, slot, 0]
+        same = table[run, slot, 1] == block and length[other] == length[term]
+        for k in range(length[term]):
+            same &= (index[other, k] == index[term, k]) & (feature[other, k] == feature[term, k])
+        if same:
+            return other
+        slot = slot + 1 if slot + 1 < table.shape[1] else 0
+    table[run, slot, 0], table[run, slot, 1] = term, block
+    return term
+
+
+@kernel
+def _fill_table(terms: Terms, table: Array) -> None:
+    for run in range(len(table)):
+        for block in range(terms.first.shape[1]):
+            term = terms.first[run, block]
+            while term != END:
+                _find(terms, table, run, block, term)
+                term = terms.following[run, term]
+
+
+@kernel
+def _record(
+    terms: Terms,
+    used: Array,
+    table: Array,
+    runs: Array,
+    blocks: Array,
+    features: Array,
+    values: Array,
+    found: Array,
+) -> None:
+    for row, run in enumerate(runs):
+        for j, block in enumerate(blocks[row]):
+            found[row, j] = END
+            if math.isnan(values[row, j]):
+                continue
+            spare, length = used[run], 0
+            for i, x in enumerate(features[row, min(j, features.shape[1] - 1)]):
+                if x != 0 and length < terms.column.shape[2]:
+                    terms.column[run, spare, length], terms.feature[run, spare, length] = i, x
+                    terms.reach[run, block, i] = max(terms.reach[run, block, i], abs(x))
+                    length += 1
+            terms.length[run, spare] = length
+            found[row, j] = term = _find(terms, table, run, block, spare)
+            if term == spare:
+                terms.following[run, term], terms.first[run, block] = terms.first[run, block], term
+                used[run] += 1
+            terms.times[run, term] += 1
+            terms.total[run, term] += values[row, j]

@@ -1,0 +1,1 @@
+"""An agent's state, and the files that hold it."""

@@ -1,0 +1,71 @@
+"""Settings as JSON, with their arrays set aside. Decoding builds only the library's own classes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from agents.posteriors.base import PriorOnly
+from agents.posteriors.methods import METHODS
+from ts_gym import problems
+from ts_gym.data.columns import Columns
+from ts_gym.numerics.compiled import Array
+
+_CLASSES: dict[str, type] = {
+    **problems.BUILT_IN,
+    **{method.__name__: method for method in [*METHODS.values(), PriorOnly]},
+    "Columns": Columns,
+}
+_GRAPHS = ("Graph", "DiGraph", "MultiGraph", "MultiDiGraph")
+
+
+class NotEncodable(TypeError):
+    """The value is of a class that a file may not name."""
+
+
+def encode(value: Any, arrays: dict[str, Array]) -> Any:
+    """Lists and plain values stand for themselves. Anything else is {"kind": ..., "value": ...}."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        arrays[name := f"settings.{len(arrays)}"] = value
+        return {"kind": "array", "value": name}
+    if isinstance(value, list | range | np.ndarray) or hasattr(value, "tolist"):
+        return [encode(item, arrays) for item in value]
+    kind = type(value).__name__
+    if type(value) in (tuple, frozenset):
+        content: Any = list(value)
+    elif isinstance(value, Mapping):
+        kind, content = "dict", [list(item) for item in value.items()]
+    elif type(value) in _CLASSES.values():
+        content = value.arguments
+    elif kind in _GRAPHS:
+        edges = (
+            value.edges(keys=True, data=True) if value.is_multigraph() else value.edges(data=True)
+        )
+        content = [[list(node) for node in value.nodes(data=True)], [list(edge) for edge in edges]]
+    else:
+        raise NotEncodable(kind)
+    return {"kind": kind, "value": encode(content, arrays)}
+
+
+def decode(data: Any, arrays: Mapping[str, Array]) -> Any:
+    if isinstance(data, list):
+        return [decode(item, arrays) for item in data]
+    if not isinstance(data, dict):
+        return data
+    kind, content = data["kind"], decode(data["value"], arrays)
+    if kind == "array":
+        return arrays[content]
+    if kind in _GRAPHS:
+        import networkx as nx
+
+        graph = getattr(nx, kind)()
+        graph.add_nodes_from(map(tuple, content[0]))
+        graph.add_edges_from(map(tuple, content[1]))
+        return graph
+    if kind in _CLASSES:
+        return _CLASSES[kind](**content)
+    return {"tuple": tuple, "frozenset": frozenset, "dict": dict}[kind](content)

@@ -1,0 +1,1 @@
+"""Any problem as a Gymnasium env or vector env."""

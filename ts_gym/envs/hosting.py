@@ -1,0 +1,103 @@
+"""What the single env and the vector env share: an instance, its resets and its picture."""
+
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from ts_gym import checks, problems
+from ts_gym.immutable import check_keywords
+from ts_gym.numerics.compiled import Array
+from ts_gym.problems import Problem
+from ts_gym.problems.travel import PathProblem
+from ts_gym.simulator import Step
+
+METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 4}
+
+
+def step_before_reset() -> ResetNeeded:
+    return ResetNeeded("step() needs an episode in progress: call reset() first")
+
+
+class Status(NamedTuple):
+    """What a learner may ask an env about itself. None of it reveals θ."""
+
+    problem: Problem
+    instances: list[int]  # a checksum of each row's θ
+    resample_on_reset: bool
+    position: list[int]  # changes with every step and reset
+
+
+class Host:
+    """Runs a simulator of `rows` runs under the env contract."""
+
+    def __init__(
+        self,
+        rows: int,
+        problem: Problem | type[Problem] | str,
+        instance_seed: Any,
+        resample_on_reset: bool,
+        render_mode: str | None,
+        arguments: dict[str, Any],
+    ) -> None:
+        if isinstance(problem, str):
+            problem = problems.BUILT_IN[checks.one_of("problem", problem, problems.BUILT_IN)]
+        if isinstance(problem, Problem):
+            self.problem, truth = problem.replace(**arguments) if arguments else problem, None
+        else:
+            check_keywords(problem.env_arguments(), arguments, problem.__name__)
+            self.problem, truth = problem.setup(**arguments)
+        self.render_mode = checks.one_of("render_mode", render_mode, [None, "rgb_array"])
+        self.resample_on_reset = checks.flag("resample_on_reset", resample_on_reset)
+        self._rows = rows
+        self.simulator = self.problem.simulator(self.problem, self._seeds(instance_seed), truth)
+        self.note = self.problem.note(truth)
+        self._seeded = self._running = False
+        self.last_step: Step | None = None
+        self._episodes = self._elapsed = 0
+
+    def bandit_status(self) -> Status:
+        instances = [zlib.crc32(theta.tobytes()) for theta in self.simulator.theta]
+        noise = int(self.simulator.rng.state[0]) if self._seeded else 0
+        position = [self._episodes, self._elapsed, noise]
+        return Status(self.problem, instances, self.resample_on_reset, position)
+
+    def _seeds(self, value: Any, name: str = "instance_seed", stride: int = 0) -> list[int]:
+        """One seed for each row, from a list of them or from a first one."""
+        if not isinstance(value, list | tuple | range | np.ndarray) or not np.ndim(value):
+            first = checks.seed(name, value)
+            return [(first + stride * row) & checks.MAX_SEED for row in range(self._rows)]
+        if len(value) != self._rows:
+            raise checks.refusal(name, f"one seed, or a list of {self._rows}", value)
+        return [checks.seed(name, one) for one in value]
+
+    def _start_episode(self, seed: Any, options: dict[str, Any] | None) -> Array:
+        """Returns the first observations."""
+        instances: Any = None
+        for option, value in (options or {}).items():
+            checks.one_of("a reset option", option, ["instance_seed"])
+            instances = self._seeds(value)
+        if seed is not None or not self._seeded:
+            self.simulator.seed(self._seeds(seed, "seed", stride=1))
+        if instances is None and self.resample_on_reset:
+            instances = (self.simulator.rng.uniform() * 2**52).astype(np.uint64)
+        if instances is not None:
+            self.simulator.switch_instances(instances)
+        self.simulator.start_episode()
+        self._seeded = self._running = True
+        self._episodes, self._elapsed, self.last_step = self._episodes + 1, 0, None
+        return self.problem.observation(self.simulator.context)
+
+    def _picture(self, row: int) -> Array:
+        from ts_gym.problems import pictures
+
+        rows = slice(row, row + 1)
+        last = self.last_step and Step(*(part[rows] for part in self.last_step))
+        return pictures.render(self.problem, self.simulator.theta[rows], last, self.note)
+
+    def optimal_path(self, row: int = 0) -> list[Any]:
+        """The nodes of the truly shortest path, found by networkx, on a problem with a graph."""
+        if not isinstance(self.problem, PathProblem):
+            raise TypeError(f"{type(self.problem).__name__} has no graph")
+        return self.problem.shortest_path(self.simulator.theta[row])

@@ -1,0 +1,1 @@
+"""Compiled building blocks: kernels, random streams, and triangular matrices."""

@@ -1,0 +1,134 @@
+"""A Gaussian's precision H, held as the upper triangular factor R with H = RᵀR.
+
+Adding an observation to R costs d², not the d³ of a new factorisation, and rounding can never
+make RᵀR indefinite.
+"""
+
+import math
+
+import numpy as np
+
+from ts_gym.numerics import draws
+from ts_gym.numerics.arrays import zeros
+from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
+
+
+@kernel
+def rotate_in(factor: Array, rows: Array) -> None:
+    """RᵀR += rowsᵀ·rows, by Givens rotations. `rows` is overwritten.
+
+    Any columns past the square part are rotated along, so they can hold right-hand sides.
+    """
+    for k in range(len(factor)):
+        for j in range(len(rows)):
+            if rows[j, k] == 0:
+                continue
+            length = math.sqrt(factor[k, k] ** 2 + rows[j, k] ** 2)
+            if length == 0:
+                continue
+            cos, sin = factor[k, k] / length, rows[j, k] / length
+            upper, lower = factor[k, k + 1 :], rows[j, k + 1 :]
+            factor[k, k] = length
+            for i in range(len(upper)):
+                upper[i], lower[i] = (
+                    cos * upper[i] + sin * lower[i],
+                    cos * lower[i] - sin * upper[i],
+                )
+
+
+@kernel
+def solve(factor: Array, vector: Array) -> None:
+    """vector ← R⁻¹·vector."""
+    for k in range(len(vector) - 1, -1, -1):
+        row, solved = factor[k, k + 1 :], vector[k + 1 :]
+        known = 0.0
+        for i in range(len(solved)):
+            known += row[i] * solved[i]
+        vector[k] = (vector[k] - known) * (1 / factor[k, k])
+
+
+@kernel
+def solve_transposed(factor: Array, vector: Array) -> None:
+    """vector ← R⁻ᵀ·vector."""
+    for k in range(len(vector)):
+        if vector[k] == 0:
+            continue
+        vector[k] = solved = vector[k] * (1 / factor[k, k])
+        row, rest = factor[k, k + 1 :], vector[k + 1 :]
+        for i in range(len(rest)):
+            rest[i] -= solved * row[i]
+
+
+@allocating_kernel
+def factorise(matrix: Array) -> None:
+    """Replace H, of which only the lower triangle is read, by R."""
+    size = len(matrix)
+    for i in range(size):
+        matrix[i, i] *= 1 + 1e-14 * size  # outweighs rounding when features are collinear
+    lower = np.sqrt(matrix) if size == 1 else np.linalg.cholesky(matrix)
+    for i in range(size):
+        for j in range(size):
+            matrix[i, j] = lower[j, i]
+
+
+def draw_around(mean: Array, factor: Array, state: Array, runs: Array) -> Array:
+    """A draw from N(mean, H⁻¹) for each row, where `mean` is (runs, blocks, d)."""
+    out = np.empty((len(runs), *mean.shape[1:]))
+    _draw_around(mean, factor, state, runs, out)
+    return out
+
+
+@kernel
+def _draw_around(mean: Array, factor: Array, state: Array, runs: Array, out: Array) -> None:
+    for row, run in enumerate(runs):
+        for block in range(mean.shape[1]):
+            draw = out[row, block]
+            for i in range(len(draw)):
+                draw[i] = draws.normal(state, run)
+            solve(factor[run, block], draw)
+            for i in range(len(draw)):
+                draw[i] += mean[run, block, i]
+
+
+def diagonal_factors(precision: Array, *leading: int, extra: int = 0) -> Array:
+    """R for independent parameters (blocks, d), repeated along `leading` axes.
+
+    It has `extra` more rows and columns, of zeros.
+    """
+    blocks, size = precision.shape
+    factor = zeros(*leading, blocks, size + extra, size + extra)
+    factor[..., range(size), range(size)] = np.sqrt(precision)
+    return factor
+
+
+def marginals(
+    mean: Array, factor: Array, runs: Array, features: Array | None
+) -> tuple[Array, Array]:
+    """The mean and standard deviation of each parameter, or of features · each block.
+
+    `mean` is (rows, blocks, d), and `factor` is (runs, blocks, ...).
+    """
+    rows, blocks, size = mean.shape
+    if features is None:
+        centre, directions = mean.reshape(rows, -1), np.eye(size)[None]
+    else:
+        directions = features[:, None].astype(float)
+        centre = (mean * directions).sum(axis=2)
+    spread = np.empty((rows, blocks, directions.shape[1]))
+    _fill_spread(factor, runs, directions, np.empty(size), spread)
+    return centre, spread.reshape(rows, -1)
+
+
+@kernel
+def _fill_spread(factor: Array, runs: Array, directions: Array, work: Array, out: Array) -> None:
+    """√(xᵀH⁻¹x) = ‖R⁻ᵀx‖."""
+    for row, run in enumerate(runs):
+        for block in range(out.shape[1]):
+            for j, x in enumerate(directions[min(row, len(directions) - 1)]):
+                for i in range(len(x)):
+                    work[i] = x[i]
+                solve_transposed(factor[run, block], work)
+                squares = 0.0
+                for i in range(len(x)):
+                    squares += work[i] * work[i]
+                out[row, block, j] = math.sqrt(squares)
