@@ -2,14 +2,17 @@
 
 from agents.agent import Agent
 from agents.checker import check_agent
+from agents.rules.exp3 import EXP3
 from agents.rules.greedy import EpsilonGreedy, Greedy, Random
 from agents.rules.indices import BayesUCB, OptimisticGittins
 from agents.rules.information import InformationDirected
 from agents.rules.psrl import PSRL
 from agents.rules.thompson import ThompsonSampling
-from agents.rules.ucb import UCB
+from agents.rules.ucb import KLUCB, UCB
 
 __all__ = [
+    "EXP3",
+    "KLUCB",
     "PSRL",
     "UCB",
     "Agent",

@@ -31,10 +31,10 @@ def make_vec(env_id, num_envs, **arguments):
 
 
 def fits(env_id, agent):
-    if agent == "ucb":
-        return env_id in ("BernoulliBandit-v0", "DriftingBandit-v0", "CascadingBandit-v0")
+    if agent == "exp3":
+        return env_id.startswith(("Bernoulli", "Drifting", "Article", "Table"))
     if env_id == "DeepChain-v0":
-        return agent not in ("bayes-ucb", "gittins", "ids")
+        return agent in ("ts", "greedy", "egreedy", "random", "psrl")
     return agent != "psrl"
 
 

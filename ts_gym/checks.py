@@ -43,6 +43,20 @@ def numbers(name: str, value: Any, shape: tuple[int, ...], low: float, high: flo
     return array
 
 
+def sizes(given: dict[str, Any], defaults: tuple[int, ...], name: str, array: Any) -> list[Any]:
+    """Size arguments, which follow from the axes of the argument `array` if that is given."""
+    if array is None:
+        pairs = zip(given.values(), defaults, strict=True)
+        return [default if size is None else size for size, default in pairs]
+    shape = np.shape(np.asarray(array, object))
+    if len(shape) != len(given) or 0 in shape:
+        raise refusal(name, f"an array of shape ({', '.join(given)})", array)
+    for (key, size), found in zip(given.items(), shape, strict=True):
+        if size not in (None, found):
+            raise refusal(key, f"{found}, to fit {name}", size)
+    return list(shape)
+
+
 def pair(name: str, value: Any, meaning: str) -> tuple[Any, Any]:
     if not isinstance(value, tuple | list | np.ndarray) or len(value) != 2:
         raise refusal(name, f"a pair {meaning}", value)

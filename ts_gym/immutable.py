@@ -16,6 +16,15 @@ def named_parameters(function: Any) -> dict[str, Any]:
     }
 
 
+def env_arguments(problem: Any) -> dict[str, Any]:
+    """The names that a problem's `setup` takes, with their defaults."""
+    own = named_parameters(problem.setup)
+    if "**" not in own:
+        return own
+    del own["**"]
+    return named_parameters(problem.__init__) | own
+
+
 def check_keywords(known: Collection[str], keywords: Iterable[str], owner: str) -> None:
     for keyword in keywords:
         if keyword not in known and "**" not in known:

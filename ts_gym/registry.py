@@ -5,7 +5,7 @@ import gymnasium as gym
 from ts_gym import problems
 from ts_gym.problems import Problem
 
-_ENTRY_POINT = "ts_gym.envs.single:BanditEnv"
+_ENTRY_POINT = "ts_gym:BanditEnv"
 
 
 def register(env_id: str, problem: type[Problem], max_episode_steps: int | None) -> None:
@@ -14,7 +14,7 @@ def register(env_id: str, problem: type[Problem], max_episode_steps: int | None)
     gym.register(
         env_id,
         entry_point=_ENTRY_POINT,
-        vector_entry_point="ts_gym.envs.vector:BanditVectorEnv",
+        vector_entry_point="ts_gym:BanditVectorEnv",
         max_episode_steps=max_episode_steps,
         # The env checks its input and its order of calls itself, with clearer errors.
         order_enforce=False,
@@ -38,6 +38,7 @@ def register_built_in() -> None:
     register("ShortestPath-v0", problems.ShortestPath, 500)
     register("ArticleRecommendation-v0", problems.ArticleRecommendation, 5000)
     register("LinearBandit-v0", problems.LinearBandit, 1000)
+    register("SharedLinearBandit-v0", problems.SharedLinearBandit, 300)
     register("TableBandit-v0", problems.TableBandit, None)
     register("ProductAssortment-v0", problems.ProductAssortment, 500)
     register("CascadingBandit-v0", problems.CascadingBandit, 5000)

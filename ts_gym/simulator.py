@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ts_gym import checks
+from ts_gym import checks, contracts
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Purpose, Streams
 
@@ -25,11 +25,23 @@ class Step(NamedTuple):
     optimal: Array
 
 
-class Simulator:
+def _is_theta(simulator: Simulator, theta: Any, rng: Streams) -> Array:
+    return contracts.finite(theta, (len(rng), *simulator.problem.model.shape), "a θ for each row")
+
+
+def _is_step(simulator: Simulator, step: Step, choices: Array) -> Step:
+    expected, optimal = contracts.finite(step[3:], (2, len(choices)), "two rewards for each row")
+    problem = simulator.problem
+    outcome = problem._contracts["respond"](problem, step[2], simulator.theta, choices)
+    return Step(step[0], choices, outcome, expected, optimal)
+
+
+class Simulator(contracts.Checked):
     """Holds the hidden θ of each run: the `truth` if there is one, or a draw from the prior."""
 
     drifts = False  # whether θ changes over time, differently in each run
     terminated = truncated = False  # the runs of a batch keep in step, so they all end together
+    _contracts: ClassVar = {"draw_theta": _is_theta, "step": _is_step}
 
     def __init__(self, problem: Problem, instance_seeds: ArrayLike, truth: Any = None) -> None:
         self.problem = problem
@@ -63,13 +75,32 @@ class Simulator:
         self.context = self.problem.sample_context(self.rng)
 
     def step(self, choices: Array) -> Step:
-        problem, theta, context = self.problem, self.theta, self.context
+        problem, context = self.problem, self.context
         if problem.contextual:
-            expected, optimal = problem.expected_and_optimal(theta, context, choices)
+            expected, optimal = self.expected_and_optimal(choices)
             self.context = problem.sample_context(self.rng)
+        elif self._optimal is None:
+            expected, optimal = self.expected_and_optimal(choices)
+            self._optimal = optimal
         else:
-            if self._optimal is None:
-                self._optimal = problem.optimal_reward(theta, context)
-            expected, optimal = problem.expected_reward(theta, context, choices), self._optimal
-        outcome = problem.respond(theta, choices, expected, self.rng)
+            expected, optimal = problem.expected_reward(self.theta, context, choices), self._optimal
+        outcome = problem.respond(self.theta, choices, expected, self.rng)
         return Step(context, choices, outcome, expected, optimal)
+
+    def expected_and_optimal(self, choices: Array) -> tuple[Array, Array]:
+        expected = self.problem.expected_reward(self.theta, self.context, choices)
+        return expected, self.optimal(self.theta, self.context)
+
+    def optimal(self, theta: Array, context: Array, allowed: Array | None = None) -> Array:
+        """The expected reward of the best of the `allowed` actions."""
+        best = self.problem.best(theta, context, None, allowed)
+        return self.problem.expected_reward(theta, context, best)
+
+    def optimal_among(self, allowed: Array, step: Step) -> Array:
+        """What the `step` just taken could have earned with only the `allowed` arms."""
+        return self.optimal(self.played_theta, step.context, allowed)
+
+    @property
+    def played_theta(self) -> Array:
+        """The θ of the step just taken."""
+        return self.theta

@@ -26,7 +26,8 @@ def _problem_of(env: gym.Env[Any, Any], wrapper: Any) -> Problem:
 class RecordRegret(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """Keeps the regret of every step, across episodes, whichever agent is driving.
 
-    An episode's last `info` also gains "episode_regret", which SB3's `Monitor` can log.
+    An episode's last `info` also gains "episode_regret", which SB3's `Monitor` can log. If the
+    env has `action_masks`, regret is against the best allowed action.
     """
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
@@ -35,16 +36,28 @@ class RecordRegret(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         _problem_of(env, self)
         self.regrets: list[float] = []
         self._episode_began = 0
+        if env.has_wrapper_attr("action_masks"):
+            self.action_masks, self._masks = self._remembered_masks, None
+
+    def _remembered_masks(self) -> Any:
+        """Regret must be against the very mask that the agent saw, even a random one."""
+        self._masks = self.env.get_wrapper_attr("action_masks")()
+        return self._masks
 
     @property
     def cumulative_regret(self) -> Array:
         return np.cumsum(self.regrets)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        self._episode_began = len(self.regrets)
+        self._episode_began, self._masks = len(self.regrets), None
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        host: Any = self.unwrapped
+        if "action_masks" in vars(self) and isinstance(host.problem.actions, Arms):
+            if host.allowed_actions is None:
+                host.allowed_actions = self.action_masks() if self._masks is None else self._masks
+            self._masks = None
         observation, reward, terminated, truncated, info = self.env.step(action)
         self.regrets.append(info["regret"])
         if terminated or truncated:

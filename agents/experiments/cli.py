@@ -14,6 +14,7 @@ from agents.experiments import compare, specs
 from agents.experiments.terminal import say, show, span
 from agents.posteriors import ConvergenceError
 from agents.posteriors.methods import METHODS
+from ts_gym.immutable import env_arguments
 
 app = typer.Typer(
     help="Thompson sampling's problems and agents.",
@@ -39,7 +40,7 @@ def list_everything() -> None:
     from agents.experiments.studies import STUDIES
 
     def arguments(env_id: str) -> str:
-        defaults = ts_gym.problems.BUILT_IN[gym.spec(env_id).kwargs["problem"]].env_arguments()
+        defaults = env_arguments(ts_gym.problems.BUILT_IN[gym.spec(env_id).kwargs["problem"]])
         empty = (None, (), inspect.Parameter.empty)
         return " ".join(
             name if value in empty else f"{name}={value}".replace(" ", "")

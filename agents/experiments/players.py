@@ -19,6 +19,7 @@ from agents.experiments import baselines
 from agents.experiments.fingerprint import describe, is_own
 from agents.experiments.tally import Tally
 from agents.interface import plain
+from agents.interface.connection import Connection
 from agents.saving.state import get_state
 from ts_gym import BanditEnv, checks
 from ts_gym.numerics.compiled import Array
@@ -130,7 +131,7 @@ class BatchPlayer(Player):
     def __init__(self, arena: Arena, agent: Agent, concurrent: int) -> None:
         self.arena, self.agent, self.concurrent = arena, agent, concurrent
         self.description = describe(agent) | ({"concurrent": concurrent} if concurrent > 1 else {})
-        agent.attach(agent.problem, None)
+        agent.connection = Connection(agent.problem, None)  # workers need no env
 
     def chunk_runs(self, runs: int) -> int:
         """Enough to hide Python's overhead, few enough to stay in cache, and several chunks."""
@@ -154,7 +155,7 @@ class BatchPlayer(Player):
         simulator.switch_instances(arena.instance_seeds(seeds).repeat(n))
         simulator.seed((seeds[:, None] + (np.arange(n) << 32)).ravel())
         simulator.start_episode()
-        problem, no_context = agent.problem, agent.observer.constant(len(rng))
+        problem, no_context = agent.problem, np.ones((len(rng), 1), np.float32)
         for t in range(len(tally.sums)):
             context = simulator.context if problem.contextual else no_context
             step = simulator.step(agent.choose(context, rng))
@@ -199,7 +200,7 @@ def _can_batch(arena: Arena, agent: Any) -> bool:
         return False
     agent.set_env(arena.env)  # checks the spaces
     ours, theirs = agent.problem, arena.env.problem
-    if (ours.itemised, ours.outcome_size) != (theirs.itemised, theirs.outcome_size):
+    if (ours.itemised, ours.has_states) != (theirs.itemised, theirs.has_states):
         return False
     new = copy.copy(agent)
     new.start(Streams.seeded([agent.seed], Purpose.AGENT))

@@ -10,6 +10,7 @@ import agents
 from agents.experiments.baselines import PRESETS, baseline
 from agents.posteriors.methods import METHODS, resolve
 from ts_gym import checks, problems
+from ts_gym.immutable import env_arguments
 
 AGENTS: dict[str, Any] = {
     "ts": agents.ThompsonSampling,
@@ -17,6 +18,8 @@ AGENTS: dict[str, Any] = {
     "egreedy": agents.EpsilonGreedy,
     "random": agents.Random,
     "ucb": agents.UCB,
+    "kl-ucb": agents.KLUCB,
+    "exp3": agents.EXP3,
     "bayes-ucb": agents.BayesUCB,
     "gittins": agents.OptimisticGittins,
     "ids": agents.InformationDirected,
@@ -83,7 +86,7 @@ def _build(
     if "problem" in own:
         kind = problems.BUILT_IN[checks.one_of("problem", own.pop("problem"), problems.BUILT_IN)]
         shared = {
-            key: value for key, value in problem.arguments.items() if key in kind.env_arguments()
+            key: value for key, value in problem.arguments.items() if key in env_arguments(kind)
         }
         problem = kind(**shared | nested["problem"])
     elif nested["problem"]:

@@ -2,68 +2,93 @@
 
 from __future__ import annotations
 
-import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from agents.saving.state import get_state, set_state
+from agents.interface.connection import Connection, Spelling
+from agents.saving.state import holders, leaves, set_state, shallow_copy
+from ts_gym.actions import Arms, LabelledArms
+from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
-from ts_gym.problems.base import NewArm, Problem
+from ts_gym.problems.live_arms import LiveArms, NewArm
 
 if TYPE_CHECKING:
     from agents.agent import Agent
 
-_WINDOW_UNITS, _WINDOW_VALUES = "belief.kept.units", "belief.kept.values"
-
 
 def add(agent: Agent, label: Any, prior: dict[str, Any]) -> Any:
-    kept = list(range(agent.problem.actions.n_units))
-    _move(agent, agent.problem.with_arms(kept, NewArm(label, prior)), kept)
-    return agent.actions.to_action(np.array([[len(kept)]]))
+    problem: Any = _with_live_arms(agent)
+    spelling, places = agent.connection.spelling, np.arange(problem.actions.n_units)
+    labels = problem.actions.labels
+    if label in labels and not prior and (place := labels.index(label)) in spelling.withdrawn:
+        places[place] = -1  # it comes back under its old number, at the prior
+    else:
+        place, problem = len(places), problem.with_arms(places.tolist(), NewArm(label, prior))
+    spelling = spelling._replace(
+        withdrawn=tuple(arm for arm in spelling.withdrawn if arm != place),
+        retired=tuple(old for old in spelling.retired if old != label),
+    )
+    _move(agent, problem, places, spelling)
+    return agent.connection.actions.to_action(np.array([[place]]))
 
 
 def remove(agent: Agent, arm: Any) -> None:
-    problem = agent.problem
-    problem.with_arms([0])  # refuses a problem whose arms are not independent
-    removed = agent.actions.to_choice(arm).item()
-    kept = [index for index in range(problem.actions.n_units) if index != removed]
-    if not kept:
+    """An arm with a label is dropped. A numbered one stays, and is masked for ever."""
+    problem, old = _with_live_arms(agent), agent.connection
+    removed, spelling = old.actions.to_choice(arm).item(), old.spelling
+    if removed in spelling.withdrawn:
+        raise ValueError(f"arm {arm} has already been removed")
+    if problem.actions.n_units - len(spelling.withdrawn) == 1:
         raise ValueError("the only arm cannot be removed")
-    _move(agent, problem.with_arms(kept), kept)
+    if isinstance(problem.actions, LabelledArms) and old.driver is None:
+        places = np.arange(problem.actions.n_units)
+        places -= places > removed
+        places[removed] = -1
+        spelling = spelling._replace(
+            withdrawn=tuple(places[list(spelling.withdrawn)].tolist()),
+            retired=(*spelling.retired, problem.actions.names[removed]),
+        )
+        _move(agent, problem.with_arms(np.flatnonzero(places >= 0).tolist()), places, spelling)
+    else:
+        spelling = spelling._replace(withdrawn=(*spelling.withdrawn, removed))
+        new = Connection(problem, old.driver, spelling)
+        new.instance, new.episode = old.instance, old.episode
+        agent.connection = new
 
 
-def _move(agent: Agent, problem: Problem, kept: list[int]) -> None:
-    """The new problem's first arms are the `kept` ones.
-
-    An array of the state has an entry for each arm along the axis on which the states of two new
-    agents, one for each problem, differ in size. The other arrays carry over whole.
-    """
-    old_prior, new_prior = _at_prior(agent, agent.problem), _at_prior(agent, problem)
-    blank, learned, state = get_state(old_prior), get_state(agent), get_state(new_prior)
-    for name, array in state.items():
-        arm_axes = np.flatnonzero(np.not_equal(np.shape(array), np.shape(blank[name])))
-        if len(arm_axes):
-            by_arm = np.moveaxis(array, arm_axes[0], 0)
-            by_arm[: len(kept)] = np.moveaxis(learned[name], arm_axes[0], 0)[kept]
-        else:
-            state[name] = learned[name]
-    if _WINDOW_UNITS in state:
-        _renumber_window(state, agent.problem.actions.n_units, kept)
-    set_state(new_prior, state)
-    vars(agent).update(vars(new_prior))
+def _with_live_arms(agent: Agent) -> Any:
+    if not (isinstance(agent.problem, LiveArms) and isinstance(agent.problem.actions, Arms)):
+        raise ValueError(f"{type(agent.problem).__name__} has no independent arms to add or remove")
+    return agent.problem
 
 
-def _at_prior(agent: Agent, problem: Problem) -> Agent:
-    twin = copy.copy(agent)
-    twin.attach(problem, None)
+def _move(agent: Agent, problem: Any, places: Array, spelling: Spelling) -> None:
+    """Old arm k becomes the new problem's arm `places[k]`, or is forgotten if that is −1."""
+    moved, n_arms = _at_prior(agent, problem), problem.actions.n_units
+    # An array has an entry for each arm if its arm axis grows with them.
+    other = agent.problem if n_arms != len(places) else problem.with_arms([0])
+    sizes = {path: np.shape(value) for path, value, _ in leaves(_at_prior(agent, other))}
+    state, kept = {path: value for path, value, _ in leaves(agent)}, np.flatnonzero(places >= 0)
+    for path, blank, axis in leaves(moved):
+        differing = np.flatnonzero(np.not_equal(np.shape(blank), sizes[path])).tolist()
+        if differing not in ([], [axis]):
+            raise ValueError(f"{path} must have its entries for the arms along axis {axis} alone")
+        if differing:
+            np.moveaxis(blank, axis, 0)[places[kept]] = np.moveaxis(state[path], axis, 0)[kept]
+        state[path] = (
+            blank if differing else np.array(state[path]) if np.ndim(blank) else state[path]
+        )
+    set_state(moved, state)
+    for holder in holders(moved):
+        if hasattr(holder, "renumber"):
+            holder.renumber(places)
+    moved.connection = Connection(problem, None, spelling)
+    vars(agent).update(vars(moved))  # one assignment, which an interrupt cannot split
+
+
+def _at_prior(agent: Agent, problem: Any) -> Agent:
+    twin = shallow_copy(agent)
+    twin.problem = problem
     twin.start(Streams(agent.rng.state.copy(), agent.rng.runs))
     return twin
-
-
-def _renumber_window(state: dict[str, Any], n_arms: int, kept: list[int]) -> None:
-    """A window's evidence refers to arms by number. That of a removed arm is blanked."""
-    numbers = np.full(n_arms, -1)
-    numbers[kept] = range(len(kept))
-    state[_WINDOW_UNITS] = units = numbers[state[_WINDOW_UNITS]]
-    state[_WINDOW_VALUES] = np.where(units < 0, np.nan, state[_WINDOW_VALUES])

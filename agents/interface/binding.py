@@ -1,6 +1,7 @@
 """Whether a problem describes an env, as the agent will meet it through the env's wrappers."""
 
 import copy
+import reprlib
 from typing import Any
 
 import gymnasium as gym
@@ -8,8 +9,9 @@ import numpy as np
 from gymnasium import spaces
 
 from agents.interface.drivers import Driver, layers
-from ts_gym.actions.arms import Arms, LabelledArms
-from ts_gym.actions.base import ActionSet
+from ts_gym.actions import Paths
+from ts_gym.actions.arms import Arms
+from ts_gym.envs.hosting import Status
 from ts_gym.problems import Problem
 
 _HOW_TO_PASS_A_PROBLEM = """\
@@ -35,21 +37,38 @@ def problem_of(driver: Driver | None) -> Problem:
     raise ValueError(_HOW_TO_PASS_A_PROBLEM.format(what=what, n=actions.n, d=n_features))
 
 
-def actions_for(problem: Problem, driver: Driver | None) -> ActionSet:
-    """How this env spells the problem's actions."""
-    if driver is None:
-        return problem.actions
+def check_fit(problem: Problem, driver: Driver, statuses: list[Status]) -> None:
     theirs, ours = driver.action_space, problem.action_space
     if isinstance(theirs, spaces.Discrete) and isinstance(problem.actions, Arms):
-        if theirs.n == problem.actions.n_units:
-            first = int(theirs.start)
-            return LabelledArms(range(first, first + theirs.n)) if first else Arms(int(theirs.n))
-    elif theirs == ours or _only_clips(theirs, ours):
-        return problem.actions
-    raise ValueError(
-        f"the env's action space is {theirs}, but {type(problem).__name__} needs {ours}: "
-        "pass a problem of the env's size, and remove any wrapper that changes actions"
-    )
+        fits = theirs.n == problem.actions.n_units
+    else:
+        fits = theirs == ours or _only_clips(theirs, ours)
+    if not fits:
+        raise ValueError(
+            f"the env's action space is {theirs}, but {type(problem).__name__} needs {ours}: "
+            "pass a problem of the env's size, and remove any wrapper that changes actions"
+        )
+    for status in statuses:
+        check_same_terms(problem, status.problem, "the env")
+    _check_wrappers(problem, driver)
+
+
+def check_same_terms(ours: Problem, theirs: Problem, other: str) -> None:
+    """Equal sizes are not enough: each arm, edge and feature must mean the same in both."""
+    if ours is theirs:
+        return
+    labels = [getattr(problem.actions, "labels", ()) for problem in (ours, theirs)]
+    if all(labels) and labels[0] != labels[1]:
+        difference = f"the arms {reprlib.repr(labels[1])}, not {reprlib.repr(labels[0])}"
+    elif isinstance(ours.actions, Paths) and not ours.actions.matches(theirs.actions):
+        difference = "other edges, or another order of them, or another source or target"
+    elif ours.columns and theirs.columns and ours.columns.specs != theirs.columns.specs:
+        difference = "other columns, or another order, scale or set of categories for them"
+    else:
+        return
+    if theirs.columns:
+        difference += ". TableBandit-v0 reads a table in an agent's terms, given like=agent.problem"
+    raise ValueError(f"{other} does not fit the agent's problem: it has {difference}")
 
 
 def _only_clips(theirs: Any, ours: Any) -> bool:
@@ -64,7 +83,7 @@ def changed_observations(culprit: str) -> str:
     )
 
 
-def check_wrappers(problem: Problem, driver: Driver) -> None:
+def _check_wrappers(problem: Problem, driver: Driver) -> None:
     """Refuse the wrappers that would spoil what is learned."""
     # Gymnasium's normalisers are known by their statistics, which even other processes can report.
     has_raw_info = driver.has("bandit_status")

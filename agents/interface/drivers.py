@@ -35,7 +35,7 @@ class Driver:
     n_envs = 1
     batched = False
     has_dummy_steps = False  # next-step autoreset spends a step on each reset
-    can_be_copied = True
+    can_be_copied = True  # a copied or pickled agent lets go of an env that cannot come along
     normaliser: Any = None
 
     def __init__(self, env: Any) -> None:
@@ -85,13 +85,9 @@ class Driver:
         signs += self.get("_elapsed_steps") if self.has("_elapsed_steps") else []
         return [[zlib.crc32(repr(signs).encode())]]
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        """A copied or pickled agent lets go of an env that cannot come along."""
-        return super().__reduce_ex__(protocol) if self.can_be_copied else (_no_driver, ())
-
-
-def _no_driver() -> None:
-    return None
+    def report_masks(self, allowed: Array) -> None:
+        """Tell one of our envs each sub-env's mask, for the regret of its next step."""
+        self.env.unwrapped.allowed_actions = allowed
 
 
 class GymVectorDriver(Driver):
@@ -127,6 +123,12 @@ class GymVectorDriver(Driver):
 
     def call(self, method: str) -> list[Any]:
         return vector_info.call(self.env, method)
+
+    def report_masks(self, allowed: Array) -> None:
+        if vector_info.has_sub_envs(self.env):
+            self.env.unwrapped.set_attr("allowed_actions", list(allowed))
+        else:
+            super().report_masks(allowed)
 
     def vec_env(self) -> Any:
         from ts_gym.sb3 import SB3VecEnv
@@ -184,6 +186,13 @@ class SB3Driver(Driver):
         if (adapted := getattr(self.env.unwrapped, "vector_env", None)) is not None:
             return vector_info.call(adapted, method)  # a native env answers once for all its rows
         return list(self.env.env_method(method))
+
+    def report_masks(self, allowed: Array) -> None:
+        if (adapted := getattr(self.env.unwrapped, "vector_env", None)) is not None:
+            return GymVectorDriver(adapted).report_masks(allowed)
+        for row, mask in enumerate(allowed):
+            self.env.env_method("set_wrapper_attr", "allowed_actions", mask, indices=row)
+        return None
 
     def vec_env(self) -> Any:
         return self.env

@@ -9,64 +9,90 @@ from typing import Any
 
 import numpy as np
 
+from agents.interface import labels
 from agents.interface.drivers import Unnormalised
 from agents.interface.observations import Observer
 from ts_gym import checks
-from ts_gym.actions import outcomes
+from ts_gym.actions import Arms, LabelledArms, outcomes
 from ts_gym.actions.base import ActionSet
 from ts_gym.numerics.compiled import Array
+from ts_gym.problems.contracts import outcome_width
 
-_RAW_KEYS = ("context", "action", "outcome", "observed")
-Feedback = tuple[Array, Array, Array]
+_RAW_KEYS = ("context", "action", "outcome", "observed", "instance")
+# The last is the instance that one of our envs was on, or None without that env's `info`.
+Feedback = tuple[Array, Array, Array, int | None]
 
 
 class FeedbackReader:
-    def __init__(self, observer: Observer, actions: ActionSet) -> None:
-        self.observer, self.problem, self.actions = observer, observer.problem, actions
+    def __init__(self, observer: Observer, actions: Any, retired: Any, has_env: bool) -> None:
+        """The labels of `retired` arms are understood, and their feedback is dropped."""
+        self.observer, self.problem = observer, observer.problem
+        self._has_retired = bool(retired) and not has_env
+        self.actions: Any = (
+            LabelledArms([*actions.names, *retired]) if self._has_retired else actions
+        )
+        self._raw_actions = self.problem.actions
+        if isinstance(actions, Arms):
+            self._raw_actions = Arms(actions.n_units) if has_env else self.actions
+        self._width = outcome_width(self.problem)
 
     def read(
         self, obs: Any, action: Any, reward: Any, info: Any, next_obs: Any, terminated: Any
     ) -> Feedback | None:
-        """None if there was only the dummy step with which a vector env resets."""
-        if type(reward) is not float and np.ndim(reward) > 0:
+        """None if there is nothing to learn, as from a vector env's dummy step."""
+        if type(reward) not in (float, int) and np.ndim(reward) > 0:
             return self._batch(obs, action, reward, info, next_obs, terminated)
         try:
             finite = math.isfinite(reward)
-        except TypeError:
+        except (TypeError, OverflowError):
             finite = False
         if not finite:
             raise checks.refusal("reward", "a finite number", reward)
         if info is None or not self._is_raw(info):
-            context = self._contexts(obs, 1)
-            outcome = self._outcome_from(np.array([reward], float), next_obs, terminated)
-            return self._checked(context, self.actions.to_choice(action), outcome)
-        problem = self.problem
-        choices = problem.actions.to_choice(info.get("action", action))
-        outcome = self._outcome(choices, info, 1)
-        problem.check_outcome(choices, outcome)
-        return self._raw_contexts(info, obs, 1), choices, outcome
+            context, choices, instance = (
+                self._contexts(obs, 1),
+                self.actions.to_choice(action),
+                None,
+            )
+            outcome = self._outcome_from(np.array(reward, float, ndmin=2), next_obs, terminated)
+        else:
+            choices = self._raw_actions.to_choice(info.get("action", action))
+            context, outcome = self._raw_contexts(info, obs, 1), self._outcome(choices, info, 1)
+            instance = info.get("instance", 0)
+        self.problem.check_outcome(choices, outcome)
+        if self._has_retired and choices.item() >= self.problem.actions.n_units:
+            return None
+        return context, choices, outcome, instance
 
     def _batch(
         self, obs: Any, actions: Any, reward: Any, info: Any, next_obs: Any, terminated: Any
     ) -> Feedback | None:
+        labels.check_same_rows(
+            obs=obs, action=actions, reward=reward, next_obs=next_obs, terminated=terminated
+        )
         rewards = _checked_rewards(reward)
-        rows = len(rewards)
-        raw, real = merged(info, rows)
-        if not real.any():
+        rows, instance = len(rewards), None
+        raw, keep = merged(info, rows)
+        if not keep.any():
             return None
-        keep = slice(None) if real.all() else real
-        if not self._is_raw(raw):
+        if self._is_raw(raw):
+            raw.setdefault("action", actions)
+            if not keep.all():
+                raw = {key: np.asarray(value)[keep] for key, value in raw.items()}
+                rows, keep = int(keep.sum()), keep[keep]
+            choices, instance = self._raw_actions.to_choices(raw["action"], rows), _instance(raw)
+            context, outcome = self._raw_contexts(raw, obs, rows), self._outcome(choices, raw, rows)
+        else:
             context, choices = self._contexts(obs, rows), self.actions.to_choices(actions, rows)
-            outcome = self._outcome_from(rewards, next_obs, terminated)
-            return self._checked(context[keep], choices[keep], outcome[keep])
-        if "action" not in raw:
-            raw["action"] = actions
-        if not real.all():
-            raw = {key: np.asarray(value)[real] for key, value in raw.items()}
-            rows = int(real.sum())
-        choices = self.problem.actions.to_choices(raw["action"], rows)
-        context = self._raw_contexts(raw, obs, rows)
-        return self._checked(context, choices, self._outcome(choices, raw, rows))
+            outcome = self._outcome_from(rewards[:, None], next_obs, terminated)
+            if not keep.all():
+                context, choices, outcome, keep = (
+                    a[keep] for a in (context, choices, outcome, keep)
+                )
+        self.problem.check_outcome(choices, outcome)
+        if self._has_retired and not (keep := choices[:, 0] < self.problem.actions.n_units).all():
+            context, choices, outcome = context[keep], choices[keep], outcome[keep]
+        return (context, choices, outcome, instance) if len(choices) else None
 
     def _is_raw(self, info: Any) -> bool:
         """Another library's env may have an "outcome" that means something else."""
@@ -79,9 +105,14 @@ class FeedbackReader:
             raise ValueError(
                 "under VecNormalize, update() needs the raw values in info; or use learn()"
             )
-        if not self.problem.contextual:
-            return self.observer.constant(rows)
-        return _as_many(self.observer.read(obs)[0], rows, "obs")
+        contexts = self.observer.read(obs)[0]
+        if len(contexts) == rows:
+            return contexts
+        return (
+            _as_many(contexts, rows, "obs")
+            if self.problem.contextual
+            else self.observer.constant(rows)
+        )
 
     def _raw_contexts(self, raw: Any, obs: Any, rows: int) -> Array:
         if not self.problem.contextual:
@@ -91,16 +122,26 @@ class FeedbackReader:
         return self.observer.raw_contexts(raw["context"], rows)
 
     def _outcome_from(self, rewards: Array, next_obs: Any, terminated: Any) -> Array:
-        if self.observer.states is not None and next_obs is not None:
-            next_obs = _as_many(
-                self.observer.contexts(next_obs, "next_obs")[0], len(rewards), "next_obs"
+        """That of steps that came without `info`, from a column of rewards."""
+        if self._width == 1 and not self.problem.itemised:
+            return rewards
+        name = type(self.problem).__name__
+        if self.problem.itemised:
+            raise ValueError(
+                f"the reward alone is not enough to learn {name}: "
+                "pass the step's info, with its 'outcome' and 'observed', to update()"
             )
-        return self.problem.outcome_from(rewards, next_obs, terminated)
+        if next_obs is None or terminated is None:
+            raise ValueError(f"to learn {name}, update() needs next_obs and terminated")
+        reached = _as_many(
+            self.observer.contexts(next_obs, "next_obs")[0], len(rewards), "next_obs"
+        )
+        return np.column_stack([rewards, reached, np.broadcast_to(terminated, len(rewards))])
 
     def _outcome(self, choices: Array, raw: Any, rows: int) -> Array:
         problem = self.problem
         if not problem.itemised:
-            return _shaped(raw, "outcome", rows, problem.outcome_size, float)
+            return _shaped(raw, "outcome", rows, self._width, float)
         size = problem.actions.n_units
         full, observed = (
             _shaped(raw, "outcome", rows, size, float),
@@ -108,9 +149,15 @@ class FeedbackReader:
         )
         return outcomes.collect(choices, full, observed)
 
-    def _checked(self, context: Array, choices: Array, outcome: Array) -> Feedback:
-        self.problem.check_outcome(choices, outcome)
-        return context, choices, outcome
+
+def _instance(raw: dict[str, Any]) -> int:
+    first, *others = set(np.ravel(raw.get("instance", 0)).tolist())
+    if others:
+        raise ValueError(
+            "these steps come from different instances, and one posterior must not pool different "
+            "θ: give each instance an agent, or an update, of its own"
+        )
+    return first
 
 
 def _checked_rewards(reward: Any) -> Array:
@@ -151,7 +198,8 @@ def merged(info: Any, rows: int) -> tuple[dict[str, Any], Array]:
         own if is_real else info[real.argmax()] for own, is_real in zip(info, real, strict=True)
     ]
     shared = [key for key in _RAW_KEYS if all(key in own for own in steps)]
-    return {key: [own[key] for own in steps] for key in shared}, real
+    raw = {key: [own[key] for own in steps] for key in shared}
+    return raw | {"instance": [own.get("instance", 0) for own in steps]}, real
 
 
 def _merged_from_vector_env(info: dict[str, Any], rows: int) -> tuple[dict[str, Any], Array]:

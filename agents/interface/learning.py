@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from agents.interface import binding, feedback
+from agents.interface.connection import Connection, Episode
 from agents.interface.drivers import Driver, Transition
+from agents.interface.sharing import exclusive, restart
 from ts_gym.numerics.compiled import Array
-from ts_gym.problems.markov import MarkovProblem
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -19,43 +21,69 @@ if TYPE_CHECKING:
 AfterStep = Callable[[Any, Transition], bool]
 
 
-class Episode(NamedTuple):
-    """Where `learn` left off."""
+@exclusive
+def enter(agent: Agent, instance: int) -> bool:
+    """One posterior is for one θ, so feedback from a new instance first sends it back to the prior.
 
-    observation: Any
-    ended: Any  # whether each sub-env's last step ended an episode
-    position: list[list[int]] | None  # the env's at that moment; None while `learn` still runs
+    Returns False for late feedback from an instance that the agent's own env has left.
+    """
+    connection = agent.connection
+    if connection.resamples and instance != _instance_of(connection):
+        return False
+    if instance == 0 and connection.instance is not None:
+        return True  # from another env, which has never switched
+    if connection.instance is not None or connection.resamples:
+        restart(agent)
+    connection.instance = instance
+    return True
 
 
-def current_episode(agent: Agent) -> Episode | None:
-    """The episode that `learn` can carry on with: none, if the env has been used since."""
-    if agent.episode is None or agent.driver is None:
-        return None
-    position = agent.driver.position()
-    if agent.episode.position not in (None, position):
-        return None
-    return agent.episode._replace(position=position)
+def follow_resampling(agent: Agent) -> None:
+    """Where each reset brings a new instance, even its first action must not be the last one's."""
+    connection = agent.connection
+    if connection.resamples and (instance := _instance_of(connection)) != connection.instance:
+        enter(agent, instance)
 
 
-def interact(agent: Agent, driver: Driver, steps: int, after_step: AfterStep | None) -> None:
+def _instance_of(connection: Any) -> int:
+    return connection.driver.call("bandit_status")[0].instance
+
+
+def prepare(agent: Agent, observation: Any, action_masks: Any, rows: int) -> Array | None:
+    """Before a `predict` that may be the env's next action. Returns the allowed arms."""
+    connection: Any = agent.connection
+    if action_masks is not None and connection.is_ours and rows == connection.driver.n_envs:
+        # Regret is against all that the env allows, with the arms that the agent has removed.
+        masks = connection.read_masks(action_masks, rows)
+        connection.driver.report_masks(masks.repeat(rows // len(masks), axis=0))
+    follow_resampling(agent)
+    return connection.allowed(observation, action_masks, rows)
+
+
+def interact(
+    agent: Agent, connection: Connection, steps: int, after_step: AfterStep | None
+) -> None:
     """Act and learn for `steps` steps, which the sub-envs add up to."""
     if not steps:
         return
-    statuses = driver.statuses()
-    resamples = any(status.resample_on_reset for status in statuses)
-    compares_contexts = bool(statuses) and agent.problem.contextual
-    has_states = isinstance(agent.problem, MarkovProblem)
+    driver: Any = connection.driver
+    compares_contexts = connection.is_ours and agent.problem.contextual
+    has_states = agent.problem.has_states
+    # Another library's env, or a vector env, may refill its array in the next step.
+    copies = agent.problem.contextual and (driver.batched or not connection.is_ours)
     has_masks = driver.has("action_masks")
     single, has_dummy_steps, n_envs = not driver.batched, driver.has_dummy_steps, driver.n_envs
-    observation, ended, starting = _resume(agent, driver)
+    observation, ended, starting = _resume(agent, connection)
+    if connection.is_ours and (instance := _instance_of(connection)) != connection.instance:
+        enter(agent, instance)
 
     try:
         for _ in range(0, steps, n_envs):
             if single and ended:
                 observation = driver.reset(None)
-            if resamples and np.any(starting):
-                agent.start(agent.rng)
-            masks = _masks(driver, ended) if has_masks else None
+            if copies:
+                observation = copy.copy(observation)
+            masks = _masks(connection, ended) if has_masks else None
             action = agent.predict(observation, None, starting, False, masks)[0]
             result = following, reward, terminated, truncated, info = driver.step(action)
             if has_dummy_steps and ended.any():
@@ -72,35 +100,41 @@ def interact(agent: Agent, driver: Driver, steps: int, after_step: AfterStep | N
             starting = ended = terminated | truncated
             agent.num_timesteps += n_envs
             if after_step is not None:
-                agent.episode = Episode(observation, ended, None)  # a callback may save the agent
+                connection.episode = Episode(
+                    observation, ended, None
+                )  # a callback may save the agent
                 if not after_step(action, Transition(*result)):
                     break
     finally:
-        agent.episode = None  # if a step failed, the next call begins a new episode
-    agent.episode = Episode(observation, ended, driver.position())
+        connection.episode = None  # if a step failed, the next call begins a new episode
+    connection.episode = Episode(observation, ended, driver.position())
 
 
-def _resume(agent: Agent, driver: Driver) -> tuple[Any, Any, Any]:
+def _resume(agent: Agent, connection: Connection) -> tuple[Any, Any, Any]:
     """The observation to act on, and whether each sub-env has just ended and is now starting."""
-    if (episode := current_episode(agent)) is not None:
+    if (episode := connection.current_episode()) is not None:
         return episode.observation, episode.ended, episode.ended
-    observation = driver.reset(_seed_for_env(agent, driver))
+    driver: Any = connection.driver
+    observation = driver.reset(_seed_for_env(agent, connection))
     return observation, np.zeros(driver.n_envs, bool) if driver.batched else False, True
 
 
-def _seed_for_env(agent: Agent, driver: Driver) -> int | None:
+def _seed_for_env(agent: Agent, connection: Any) -> int | None:
     """As in SB3, the agent's seed seeds the env. But a trained agent must not meet old noise."""
-    if agent.seed is None or agent.episode is not None:
+    if agent.seed is None or connection.episode is not None:
         return None
     if not agent.n_updates:
         return int(agent.seed)
-    if any(any(status.position) for status in driver.statuses()):
+    if any(any(status.position) for status in connection.driver.statuses()):
         return None  # the env is under way, and a seed would restart its drift
     return int(np.random.SeedSequence([agent.seed, agent.n_updates]).generate_state(1)[0])
 
 
-def _masks(driver: Driver, ended: Any) -> Array:
-    masks = np.reshape(driver.call("action_masks"), (driver.n_envs, -1))
+def _masks(connection: Any, ended: Any) -> Array:
+    driver = connection.driver
+    answers = driver.call("action_masks")  # one for each sub-env, or one for them all
+    masks = np.concatenate([connection.read_masks(one, driver.n_envs) for one in answers])
+    masks = masks.repeat(driver.n_envs // len(masks), axis=0)
     if driver.has_dummy_steps:  # the action is ignored there, and a final state may allow none
         masks[ended] = True
     return masks

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from agents.interface.connection import Episode
 from agents.interface.drivers import Driver, Transition
-from agents.interface.learning import AfterStep, Episode, current_episode
+from agents.interface.learning import AfterStep
 from ts_gym import checks
 from ts_gym.extras import require
 
@@ -44,6 +45,7 @@ class Monitoring:
     def watching(
         self,
         agent: Agent,
+        connection: Any,
         steps: int,
         callback: Any,
         log_interval: int | None,
@@ -71,10 +73,15 @@ class Monitoring:
             if self._logger is not None and log_interval is not None:
                 if reset_num_timesteps:
                     self._episodes.forget_finished()
-                hooks.append(stack.enter_context(self._episodes.logging(agent, log_interval)))
+                hooks.append(
+                    stack.enter_context(self._episodes.logging(agent, connection, log_interval))
+                )
             if progress_bar:
                 hooks.append(stack.enter_context(_progress_bar(agent, steps)))
-            hooks += [stack.enter_context(_calling(one, agent, steps)) for one in callbacks]
+            hooks += [
+                stack.enter_context(_calling(one, agent, connection.driver, steps))
+                for one in callbacks
+            ]
 
             def after_step(action: Any, result: Transition) -> bool:
                 return all([hook(action, result) for hook in hooks])  # noqa: C419 (all must run)
@@ -83,10 +90,9 @@ class Monitoring:
 
 
 @contextmanager
-def _calling(callback: Any, agent: Agent, steps: int) -> Iterator[AfterStep]:
+def _calling(callback: Any, agent: Agent, driver: Driver, steps: int) -> Iterator[AfterStep]:
     """An SB3 callback, or a function of (locals, globals) that returns False to stop."""
-    driver, is_sb3 = agent.driver, hasattr(callback, "on_step")
-    assert driver is not None
+    is_sb3 = hasattr(callback, "on_step")
     variables: dict[str, Any] = {"self": agent, "total_timesteps": agent.num_timesteps + steps}
 
     def after_step(action: Any, result: Transition) -> bool:
@@ -139,10 +145,10 @@ class _EpisodeLog:
         self.finished.clear()
         self.count = 0
 
-    def _pick_up(self, agent: Agent, driver: Driver) -> None:
+    def _pick_up(self, connection: Any) -> None:
         """A return of NaN marks an episode whose start was not logged, and which is left out."""
-        episode = current_episode(agent)
-        if episode is not None and agent.episode is self.left_off:
+        driver, episode = connection.driver, connection.current_episode()
+        if episode is not None and connection.episode is self.left_off:
             return
         ended = np.atleast_1d(episode.ended) if episode else np.zeros(driver.n_envs, bool)
         self.returns = np.where(ended | (episode is None), 0.0, np.nan)
@@ -150,10 +156,9 @@ class _EpisodeLog:
         self.is_dummy = ended & driver.has_dummy_steps
 
     @contextmanager
-    def logging(self, agent: Agent, interval: int) -> Iterator[AfterStep]:
-        driver, began, first = agent.driver, time.perf_counter(), agent.num_timesteps
-        assert driver is not None
-        self._pick_up(agent, driver)
+    def logging(self, agent: Agent, connection: Any, interval: int) -> Iterator[AfterStep]:
+        driver, began, first = connection.driver, time.perf_counter(), agent.num_timesteps
+        self._pick_up(connection)
         last_written = first
 
         def write() -> None:
@@ -183,6 +188,6 @@ class _EpisodeLog:
             return True
 
         yield after_step
-        self.left_off = agent.episode
+        self.left_off = connection.episode
         if last_written != agent.num_timesteps:
             write()

@@ -17,13 +17,20 @@ from ts_gym.problems import Problem
 class Observer:
     """Turns one observation, or a batch, into contexts (rows, n_features)."""
 
-    def __init__(self, problem: Problem, driver: Driver | None) -> None:
+    def __init__(
+        self, problem: Problem, driver: Driver | None, first_state: int, last_shape: Any
+    ) -> None:
+        """`first_state` and `last_shape` are those of the env, or of one that has gone."""
         self.problem = problem
         self.normaliser = None if driver is None else driver.normaliser
         space = problem.observation_space if driver is None else driver.observation_space
         if space.shape is None:
             raise ValueError(f"the observations are {space}: wrap the env in FlattenObservation")
-        self.shape = space.shape
+        if driver is None and isinstance(space, spaces.Discrete):
+            space = spaces.Discrete(space.n, start=first_state)
+        self.shape: Any = space.shape if problem.contextual or last_shape is None else last_shape
+        # Numbered arms also serve other libraries' envs, whose observations they need not use.
+        self._serves_any_env = driver is None and type(problem.actions) is Arms
         self._needs_names = problem.columns is not None and driver is None
         self.states: Any = None
         self._no_context = np.ones((1, 1), np.float32)
@@ -48,14 +55,9 @@ class Observer:
                 return self.contexts(observation, "observation")
         if isinstance(observation, tuple) and observation and isinstance(observation[-1], dict):
             raise ValueError("observation is the pair that reset() returns: pass its first part")
-        is_named = _has_named_columns(observation)
         if not problem.contextual:
-            if np.ndim(observation) <= len(self.shape) and not (
-                is_named and isinstance(observation, list)
-            ):
-                return self._no_context, True
-            return self.constant(checks.whole("a batch's size", len(observation), 1, 10**9)), False
-        if problem.columns is not None and is_named:
+            return self._without_context(observation)
+        if problem.columns is not None and _has_named_columns(observation):
             return problem.columns.encode_any(observation)
         # Encoded features are float32. Any other bare numbers are raw, and would be misread.
         if self._needs_names and getattr(observation, "dtype", None) != np.float32:
@@ -64,6 +66,28 @@ class Observer:
         if self.normaliser is not None and not isinstance(observation, Unnormalised):
             observation = self.normaliser.unnormalize_obs(np.asarray(observation))
         return self.contexts(observation, "observation")
+
+    def _without_context(self, observation: Any) -> tuple[Array, bool]:
+        """Anything that could have been meant as a context is refused, as it would go unused."""
+        if observation is None:
+            return self._no_context, True
+        if _has_named_columns(observation):
+            single = not isinstance(observation, list) and np.ndim(observation) < 2
+            records = observation if isinstance(observation, list) else [observation]
+            is_blank = not any(len(record.keys()) for record in records)
+        else:
+            array = np.asarray(observation)
+            single = array.ndim <= len(self.shape)
+            own = array.shape if single else array.shape[1:]
+            is_blank = own == self.shape or math.prod(own) <= 1 or self._serves_any_env
+            is_blank &= array.dtype.kind in "biuf"
+            if array.ndim == 1 and array.dtype == object and all(x is None for x in array):
+                single, is_blank = False, True
+        if not is_blank:
+            allowed = f"None, as this {type(self.problem).__name__} has no context to use"
+            raise checks.refusal("observation", allowed, observation)
+        rows = 1 if single else checks.whole("a batch's size", len(observation), 1, 10**9)
+        return self.constant(rows), single
 
     def constant(self, rows: int) -> Array:
         """The contexts of a problem that has none."""
@@ -132,20 +156,3 @@ def _first_unbounded_row(contexts: Array) -> int:
             if not abs(x) < np.inf:
                 return row
     return -1
-
-
-def read_masks(action_masks: Any, problem: Problem, rows: int) -> Array:
-    """One mask for all rows, or one for each, as (rows, n_arms). True means allowed."""
-    if not isinstance(problem.actions, Arms):
-        raise ValueError(
-            f"action_masks needs Discrete actions, and {type(problem).__name__} has not"
-        )
-    n_arms, masks = problem.actions.n_units, np.asarray(action_masks)
-    shapes = (n_arms,), (1, n_arms), (rows, n_arms)
-    if masks.shape not in shapes or (masks.dtype != bool and not np.isin(masks, (0, 1)).all()):
-        allowed = f"{n_arms} booleans, or that many for each of the {rows} observations"
-        raise checks.refusal("action_masks", allowed, action_masks)
-    masks = np.broadcast_to(masks.astype(bool), (rows, n_arms))
-    if not (possible := masks.any(axis=1)).all():
-        raise ValueError(f"action_masks allows no action in row {possible.argmin()}")
-    return masks

@@ -47,7 +47,7 @@ def build(factory: Any, env: Any, seed: int, **arguments: Any) -> Any:
 
 def is_batchable(agent: Any) -> bool:
     """Whether one batched copy of the agent behaves as many separate ones would."""
-    if not isinstance(agent, Agent) or agent.n_updates:
+    if not isinstance(agent, Agent) or agent.n_updates or agent.connection.spelling.withdrawn:
         return False
     return all(
         getattr(agent, name).__module__.startswith("agents.") for name in ("predict", "update")

@@ -1,34 +1,43 @@
-"""The chance that an agent plays each arm."""
-
-from __future__ import annotations
+"""Asking a rule many times over: for a batch of actions, or for the chance of each arm."""
 
 import copy
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
 
 import numpy as np
 
-from agents.interface.observations import read_masks
+from agents.rules.base import Rule
+from agents.saving.state import shallow_copy
 from ts_gym.actions.arms import Arms
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Purpose, Streams
 
-if TYPE_CHECKING:
-    from agents.agent import Agent
-
-_TRIALS, _AT_ONCE, _MOST_NUMBERS = 10_000, 500, 2**22
-_MOST_ARMS_FOR_QUADRATURE = 200
+_TRIALS, _MOST_NUMBERS = 10_000, 2**19
 
 
-def probabilities(agent: Agent, contexts: Array, action_masks: Any) -> Array:
+def in_pieces(
+    agent: Rule, decide: Callable[..., Array], contexts: Array, rng: Streams, allowed: Array | None
+) -> Array:
+    """A choice for each context, without holding a draw of θ for them all at once."""
+    piece = max(_MOST_NUMBERS // math.prod(agent.problem.model.shape), 1)
+    if piece >= len(contexts) or agent.problem.has_states:  # there each row is an episode
+        return decide(contexts, rng.repeat(len(contexts)), allowed)
+    choices = np.empty((len(contexts), agent.problem.actions.width), int)
+    for rows in (slice(start, start + piece) for start in range(0, len(contexts), piece)):
+        masks = None if allowed is None else allowed[rows]
+        choices[rows] = decide(contexts[rows], rng.repeat(len(choices[rows])), masks)
+    return choices
+
+
+def probabilities(agent: Rule, contexts: Array, masks: Array | None) -> Array:
     """(rows, n_arms). Identical rows are worked out once."""
     problem = agent.problem
     if not isinstance(problem.actions, Arms):
         raise ValueError(
             f"action_probabilities needs Discrete actions, unlike {type(problem).__name__}'s"
         )
-    everything = np.ones(problem.actions.n_units, bool)
-    masks = read_masks(everything if action_masks is None else action_masks, problem, len(contexts))
+    if masks is None:
+        masks = np.ones((len(contexts), problem.actions.n_units), bool)
     cases = np.hstack([contexts, masks])
     _, firsts, inverse = np.unique(cases, axis=0, return_index=True, return_inverse=True)
     trial_agent = None
@@ -42,21 +51,23 @@ def probabilities(agent: Agent, contexts: Array, action_masks: Any) -> Array:
     return np.array(found)[inverse.ravel()]
 
 
-def detached(agent: Agent) -> Agent:
+def detached(agent: Rule) -> Rule:
     """A copy whose choices leave the agent's own state alone."""
-    twin = copy.copy(agent)
+    twin = shallow_copy(agent)
     for name in agent.state_names:
         setattr(twin, name, copy.deepcopy(getattr(agent, name)))
     return twin
 
 
-def by_trial(agent: Agent, context: Array, allowed: Array) -> Array:
+def by_trial(agent: Rule, context: Array, allowed: Array) -> Array:
     """The allowed arms share one extra play, so that a rare one is never reported as 0."""
-    at_once = min(max(_MOST_NUMBERS // math.prod(agent.problem.model.shape), 1), _AT_ONCE)
+    at_once = min(max(8 * _MOST_NUMBERS // math.prod(agent.problem.model.shape), 1), 500)
     rng = Streams.seeded([0], Purpose.INSPECTION).repeat(at_once)
     plays = allowed[0] / allowed.sum()
     for _ in range(_TRIALS // at_once):
-        choices = agent.choose(context.repeat(at_once, axis=0), rng, allowed)
+        choices = agent.choose(
+            context.repeat(at_once, axis=0), rng, allowed.repeat(at_once, axis=0)
+        )
         plays += np.bincount(choices[:, 0], minlength=len(plays))
     return plays / plays.sum()
 
@@ -65,19 +76,3 @@ def share_of_the_best(scores: Array, allowed: Array) -> Array:
     """Equal chances for the allowed arms that tie for the best score."""
     best = allowed & (scores == scores[allowed].max())
     return best[0] / best.sum()
-
-
-def chance_of_the_largest_beta(alpha: Array, beta: Array, allowed: Array) -> Array | None:
-    """P(arm k has the largest draw) = ∫ Πⱼ≠ₖ Fⱼ dFₖ, on a grid of all the arms' quantiles."""
-    from scipy.special import betainc, betaincinv
-
-    a, b = alpha[allowed, None], beta[allowed, None]
-    if len(a) > _MOST_ARMS_FOR_QUADRATURE or min(a.min(), b.min()) < 0.2:
-        return None  # too slow, or too much mass within rounding of 0 and 1
-    levels = (1 - np.cos(np.linspace(0, np.pi, max(4000 // len(a), 100)))) / 2
-    cdf = betainc(a, b, np.unique(betaincinv(a, b, levels)))
-    middle = np.maximum((cdf[:, 1:] + cdf[:, :-1]) / 2, 1e-300)
-    others = np.exp(np.log(middle).sum(axis=0) - np.log(middle))
-    chances = np.zeros(len(allowed))
-    chances[allowed] = np.maximum((others * np.diff(cdf)).sum(axis=1), 1e-300)
-    return chances / chances.sum()

@@ -83,7 +83,7 @@ def _predicted_rewards(log: Log) -> Array:
     first = np.random.default_rng(0).permutation(len(log)) % 2 == 0
     for seen, held_out in (first, ~first), (~first, first):
         agent = Greedy(problem=problem, seed=0)
-        agent.observe_batch(context[seen], choices[seen], outcome[seen])
+        agent.observe(context[seen], choices[seen], outcome[seen], agent.rng.repeat(seen.sum()))
         theta = agent.belief.estimate(agent.rng.runs)[0]
-        predicted[held_out] = problem.features(context[held_out]) @ theta.T
+        predicted[held_out] = problem.features(context[held_out])[:, 0] @ theta.T
     return predicted

@@ -154,6 +154,6 @@ def _is_chance(values: Array) -> Array:
 
 
 def _arm_names(problem: Problem) -> Sequence[Any]:
-    if not isinstance(problem.actions, Arms) or problem.outcome_size > 1:
+    if not isinstance(problem.actions, Arms) or problem.has_states:
         raise ValueError(f"a log of actions and rewards cannot describe {type(problem).__name__}")
     return problem.actions.names

@@ -103,8 +103,8 @@ class _AgentTeam(_PlainTeam):
         log.outcomes(agent.problem)  # refuses a reward that the agent cannot take, by its row
         self._codes = log.codes_of(agent.problem, self._name)
         self._observations = log.contexts(agent.problem)
-        self._actions = agent.actions.to_actions(_choices(log, self._codes))
+        self._actions = agent.connection.actions.to_actions(_choices(log, self._codes))
         self.reads_context = agent.problem.contextual
 
     def _code(self, action: Any) -> int:
-        return self._codes[self._agents[0].actions.to_choice(action).item()]
+        return self._codes[self._agents[0].connection.actions.to_choice(action).item()]

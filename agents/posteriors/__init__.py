@@ -1,18 +1,29 @@
 """Posteriors take evidence and give draws. These are the settings objects that select one."""
 
+from agents.posteriors.approximate.base import DensityMethod, DensityPosterior
 from agents.posteriors.approximate.bootstrap import Bootstrap
 from agents.posteriors.approximate.ensemble import Ensemble
 from agents.posteriors.approximate.gibbs import Gibbs
 from agents.posteriors.approximate.incremental import OnlineNewton
 from agents.posteriors.approximate.langevin import Langevin
 from agents.posteriors.approximate.laplace import Laplace
-from agents.posteriors.base import ConvergenceError, ConvergenceWarning, Method, Posterior
+from agents.posteriors.base import (
+    Conjugate,
+    ConvergenceError,
+    ConvergenceWarning,
+    Method,
+    Posterior,
+)
 from agents.posteriors.exact.method import Exact
+from agents.posteriors.exact.registry import conjugate_to
 
 __all__ = [
     "Bootstrap",
+    "Conjugate",
     "ConvergenceError",
     "ConvergenceWarning",
+    "DensityMethod",
+    "DensityPosterior",
     "Ensemble",
     "Exact",
     "Gibbs",
@@ -21,4 +32,5 @@ __all__ = [
     "Method",
     "OnlineNewton",
     "Posterior",
+    "conjugate_to",
 ]

@@ -1,8 +1,11 @@
 """What every posterior offers, and the settings objects that create them."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
+import numpy as np
+
+from agents.posteriors.marginals.gaussian import Marginals
+from ts_gym import contracts
 from ts_gym.immutable import Immutable
 from ts_gym.models import Evidence, Model
 from ts_gym.numerics.compiled import Array
@@ -17,47 +20,73 @@ class ConvergenceWarning(RuntimeWarning):
     """A Markov chain mixes too slowly for its draws to be trusted."""
 
 
-class Marginals(NamedTuple):
-    """A Gaussian belief about each of some quantities: arrays of shape (rows, n)."""
-
-    mean: Array
-    std: Array
-    noise_variance: Any  # of one observation of a quantity
-    to_theta: Callable[[Array], Array] | None = None  # where the quantities are not θ itself
+def _is_theta(posterior: "Posterior", theta: Any, rows: Any) -> Array:
+    return contracts.finite(theta, (len(rows), *posterior.model.shape), "a θ for each row")
 
 
-class Posterior:
+def _are_moments(posterior: "Posterior", moments: Any, runs: Array) -> Any:
+    if moments is None:
+        return None
+    shape = 2, len(runs), *posterior.model.shape
+    mean, std = contracts.finite(moments, shape, "None, or a mean and a deviation for each row")
+    contracts.require(std >= 0, std, "deviations of 0 or more")
+    return mean, std
+
+
+def _are_marginals(posterior: "Posterior", found: Any, runs: Array, *_: Any) -> Any:
+    if found is not None:
+        if not isinstance(found, Marginals):
+            raise contracts.Breach(f"Marginals or None; got {type(found).__name__}")
+        mean = contracts.numbers(found.mean, (len(runs), None), "a mean for each row")
+        contracts.require(mean < np.inf, mean, "means that are numbers")
+        contracts.finite(found.std, mean.shape, "a deviation for each mean")
+    return found
+
+
+class Posterior(contracts.Checked):
     """The separate beliefs about θ of a batch of runs. Row i of a call belongs to `rng.runs[i]`.
 
-    Its state is its attributes: arrays whose first axis is the run, numbers, and nested state.
+    A subclass defines `update`, `sample` and `estimate`. Its state is in arrays, whose first axis
+    is the run, and in numbers. A class of your own that has no `state_names` saves all its public
+    ones.
     """
+
+    state_names: ClassVar[tuple[str, ...]] = ()  # the attributes that `save` writes
+    chain_names: ClassVar[tuple[str, ...]] = ()  # those of them that only drawing changes
+    arm_axis: ClassVar[int] = 1  # in the arrays that have an entry for each arm
+
+    _contracts: ClassVar = {
+        "sample": _is_theta,
+        "estimate": _is_theta,
+        "moments": _are_moments,
+        "marginals": _are_marginals,
+    }
 
     def __init__(self, model: Model, rng: Streams) -> None:
         self.model = model
 
     def update(self, evidence: Evidence, rng: Streams) -> None:
-        raise NotImplementedError
+        """Learn from each row. Several rows may belong to one run."""
+        raise NotImplementedError(f"{type(self).__name__} must define update(evidence, rng)")
 
     def sample(self, rng: Streams) -> Array:
         """A draw of θ for each row: (rows, *model.shape)."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must define sample(rng)")
 
     def estimate(self, runs: Array) -> Array:
         """The θ that a greedy agent acts on: the mean where that is known, otherwise the mode."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must define estimate(runs)")
 
     def moments(self, runs: Array) -> tuple[Array, Array] | None:
         """The mean and standard deviation of θ, where they have a closed form."""
         return None
 
     def marginals(self, runs: Array, features: Array | None = None) -> Marginals | None:
-        """If the belief is Gaussian: of each parameter or, given `features`, each arm's score."""
-        return None
+        """In closed form, if there is one: the belief about each entry of θ.
 
-    @property
-    def current(self) -> "Posterior":
-        """What draws come from, for a posterior that wraps another."""
-        return self
+        Given `features` (rows, k, d), it is about each unit's weights times each of the k rows.
+        """
+        return None
 
     def bytes_per_step(self) -> int:
         """The most that one run's state can grow in a step."""
@@ -66,9 +95,15 @@ class Posterior:
     def restored(self) -> None:
         """Check state that was read from a file, and rebuild what is derived from it."""
 
+    def renumber(self, numbers: Array) -> None:
+        """Evidence that is kept about arm k is now about `numbers[k]`, or about none if −1."""
+
 
 class Conjugate(Posterior):
-    """A posterior whose natural parameters are the prior's plus a term for each observation."""
+    """A posterior whose natural parameters are the prior's plus a term for each observation.
+
+    That is what lets it forget.
+    """
 
     def natural(self) -> list[Array]:
         """Those parameters, as new arrays."""
@@ -78,17 +113,25 @@ class Conjugate(Posterior):
         raise NotImplementedError
 
 
-class Method(Immutable):
-    """A way to represent the posterior, with its settings."""
+def _is_posterior(method: "Method", posterior: Any, model: Model, rng: Streams) -> Posterior:
+    if not isinstance(posterior, Posterior):
+        raise contracts.Breach(f"a Posterior; got {type(posterior).__name__}")
+    vars(posterior).setdefault("model", model)
+    return posterior
 
-    name: ClassVar[str]
+
+class Method(Immutable, contracts.Checked):
+    """A way to represent the posterior, with its settings. A subclass defines `start`."""
+
+    name: ClassVar[str] = ""  # of a built-in one, for `posterior=`
+    _contracts: ClassVar = {"start": _is_posterior}
 
     def supports(self, model: Model) -> bool:
-        raise NotImplementedError
+        return True
 
     def start(self, model: Model, rng: Streams) -> Posterior:
         """The prior, for each of the runs of `rng`."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must define start(model, rng)")
 
     def for_estimates(self) -> "Method":
         """The form of this default that suits an agent which never draws."""
@@ -99,9 +142,6 @@ class PriorOnly(Method):
     """Stays at the prior, for an agent that has no use for evidence."""
 
     name = "prior"
-
-    def supports(self, model: Model) -> bool:
-        return True
 
     def start(self, model: Model, rng: Streams) -> Posterior:
         return _Prior(model, rng)
@@ -117,3 +157,10 @@ class _Prior(Posterior):
 
     def sample(self, rng: Streams) -> Array:
         return self.model.sample(rng)
+
+
+def require_sound(name: str, *arrays: Any, positive: Any = 1.0, holds: Any = True) -> None:
+    """For `restored`: refuse state that no evidence could have led to."""
+    finite = all(np.isfinite(array).all() for array in (*arrays, positive))
+    if not (finite and np.all(positive > 0) and np.all(holds)):
+        raise ValueError(f"it has impossible values in its {name}")

@@ -29,14 +29,17 @@ def resolve(posterior: Any, problem: Problem) -> Method:
     valid, name = supported(problem), type(problem).__name__
     if posterior is None:
         if not valid:
-            raise ValueError(f"no built-in posterior supports {name}: pass your own Method")
+            raise ValueError(
+                f"no built-in posterior supports {name}: give its model a log_prior and a "
+                "log_likelihood, register a conjugate posterior, or pass your own Method"
+            )
         posterior = valid[0]
     if isinstance(posterior, type) and issubclass(posterior, Method):
         posterior = posterior()
     if not isinstance(posterior, Method):
         posterior = METHODS[checks.one_of("posterior", posterior, METHODS)]()
     if not posterior.supports(problem.model):
-        shown = posterior if posterior.arguments else repr(posterior.name)
+        shown = posterior if posterior.arguments or not posterior.name else repr(posterior.name)
         raise ValueError(
             f"posterior {shown} does not work on {name}; the valid choices are: {', '.join(valid)}"
         )

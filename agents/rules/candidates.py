@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from agents.agent import Agent
+from agents.rules.base import Rule
 from ts_gym.actions import Arms
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
@@ -17,7 +17,7 @@ class Candidates:
     """All the arms or, for paths, lists and subsets, the actions that are best for some draw."""
 
     def __init__(
-        self, agent: Agent, draws: int, context: Array, rng: Streams, allowed: Array | None
+        self, agent: Rule, draws: int, context: Array, rng: Streams, allowed: Array | None
     ) -> None:
         self.problem, self.rows, self.draws = agent.problem, len(rng), draws
         each, masks = rng.repeat(draws), None if allowed is None else allowed.repeat(draws, axis=0)
@@ -48,7 +48,7 @@ class Candidates:
 
 
 def choose_among_candidates(
-    agent: Agent,
+    agent: Rule,
     draws: int,
     pick: Callable[[Candidates, Streams, Array | None], Array],
     context: Array,

@@ -11,25 +11,15 @@ from ts_gym.numerics.streams import Streams
 from ts_gym.problems import Problem
 
 
-class PointAgent(Agent):
-    """A rule that acts on one value of θ, which the posterior decides."""
-
-    def point(self, context: Array, rng: Streams) -> tuple[Array, Array]:
-        """That θ, and the context to use it with."""
-        raise NotImplementedError
-
-    def choose(self, context: Array, rng: Streams, allowed: Array | None = None) -> Array:
-        return self.problem.best(*self.point(context, rng), rng, allowed)
-
-    def exact_probabilities(self, context: Array, allowed: Array) -> Array | None:
-        return share_of_the_best(self.problem.scores(*self.point(context, self.rng)), allowed)
-
-
-class Greedy(PointAgent):
+class Greedy(Agent):
     """Take the action that is best for the current estimate of θ (algorithm 4.1)."""
 
-    def point(self, context: Array, rng: Streams) -> tuple[Array, Array]:
-        return self.belief.estimate(rng.runs), context
+    def choose(self, context: Array, rng: Streams, allowed: Array | None = None) -> Array:
+        return self.problem.best(self.belief.estimate(rng.runs), context, rng, allowed)
+
+    def exact_probabilities(self, context: Array, allowed: Array) -> Array | None:
+        scores = self.problem.scores(self.belief.estimate(self.rng.runs), context)
+        return share_of_the_best(scores, allowed)
 
     def choose_method(self, posterior: Any) -> Method:
         method = super().choose_method(posterior)

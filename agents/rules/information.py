@@ -7,6 +7,7 @@ import numpy as np
 
 from agents.agent import Agent
 from agents.posteriors.base import Method
+from agents.rules.base import require_bandit
 from agents.rules.candidates import Candidates, choose_among_candidates
 from ts_gym import checks
 from ts_gym.actions import Arms
@@ -29,7 +30,7 @@ class InformationDirected(Agent):
         super().__init__(env, **common)
 
     def choose_method(self, posterior: Any) -> Method:
-        self.problem.require_bandit(type(self).__name__)
+        require_bandit(self)
         if isinstance(self.problem.actions, Arms):
             checks.whole(
                 "the number of arms, for this rule,", self.problem.actions.n_units, 1, MAX_ARMS

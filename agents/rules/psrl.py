@@ -25,6 +25,7 @@ class PSRL(Agent):
 
     problem: MarkovProblem
     state_names = (*Agent.state_names, "plans", "expired")
+    chain_names = ("plans",)
 
     def __init__(self, env: Any = None, *, redraw: str = "episode", **common: Any) -> None:
         self.redraw = checks.one_of("redraw", redraw, ["episode", "step"])
@@ -59,11 +60,11 @@ class PSRL(Agent):
         return self.problem.actions.best(values, None, allowed)
 
     def observe(self, context: Array, choices: Array, outcome: Array, rng: Streams) -> None:
-        super().observe(context, choices, outcome, rng)
         self._greedy_plan = None
-        self._end_episodes(outcome[:, 2])
+        super().observe(context, choices, outcome, rng)
+        self.end_episodes(outcome[:, 2])
 
-    def _end_episodes(self, ended: Any) -> None:
+    def end_episodes(self, ended: Any) -> None:
         if np.size(ended) in (1, len(self.expired)):
             self.expired |= np.asarray(ended, bool).ravel()
 
@@ -76,36 +77,9 @@ class PSRL(Agent):
         twin.expired[:] = True
         return by_trial(twin, context, allowed)
 
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = False,
-        action_masks: Any = None,
-    ) -> tuple[Any, None]:
-        if episode_start is not None and not deterministic:
-            self._end_episodes(episode_start)
-        return super().predict(observation, state, episode_start, deterministic, action_masks)
-
-    def update(
-        self,
-        obs: Any,
-        action: Any,
-        reward: Any,
-        info: Any = None,
-        *,
-        next_obs: Any = None,
-        terminated: Any = None,
-        truncated: Any = None,
-    ) -> None:
-        super().update(obs, action, reward, info, next_obs=next_obs, terminated=terminated)
-        if truncated is not None:
-            self._end_episodes(truncated)
-
-    def default_problem(self, driver: Driver | None) -> Problem:
+    def _default_problem(self, driver: Driver | None) -> Problem:
         if driver is None or driver.statuses():
-            return super().default_problem(driver)
+            return super()._default_problem(driver)
         states, actions = driver.observation_space, driver.action_space
         if not (isinstance(states, spaces.Discrete) and isinstance(actions, spaces.Discrete)):
             raise ValueError(
@@ -114,7 +88,7 @@ class PSRL(Agent):
         return TabularMDP(int(states.n), int(actions.n))
 
     def choose_method(self, posterior: Any) -> Method:
-        if not isinstance(self.problem, MarkovProblem):
+        if not self.problem.has_states:
             raise ValueError(
                 f"PSRL plans over states, which {type(self.problem).__name__} has not: the valid "
                 "problems are DeepChain and TabularMDP, and ThompsonSampling works on the others"

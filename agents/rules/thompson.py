@@ -2,11 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
 from agents.agent import Agent
-from agents.interface.probabilities import chance_of_the_largest_beta
-from agents.posteriors.exact.beta import BetaPosterior
 from ts_gym import checks
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
@@ -37,10 +33,7 @@ class ThompsonSampling(Agent):
         return self.problem.best(theta, context, rng, allowed)
 
     def exact_probabilities(self, context: Array, allowed: Array) -> Array | None:
-        belief = self.belief.current
-        if not isinstance(belief, BetaPosterior) or self.temperature != 1:
+        found = self.score_beliefs(context, self.rng) if self.temperature == 1 else None
+        if found is None or not found.are_scores:
             return None
-        mean = belief.estimate(self.rng.runs)
-        if not np.array_equal(self.problem.scores(mean, context), mean):
-            return None  # in a problem of the user's own, the largest θ need not be the best arm
-        return chance_of_the_largest_beta(belief.alpha[0], belief.beta[0], allowed[0])
+        return found.marginals.chance_of_the_largest(allowed[0])

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import io
 import json
+import math
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -13,50 +13,65 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import agents
+from agents.interface import binding
+from agents.interface.connection import Connection, Episode, Spelling
 from agents.interface.drivers import Unnormalised
-from agents.interface.learning import Episode, current_episode
 from agents.saving import codec
 from agents.saving.files import atomically
 from agents.saving.state import check_state, get_state, set_state
-from ts_gym import __version__
+from ts_gym import __version__, checks, contracts
 from ts_gym.numerics.compiled import Array
 
 if TYPE_CHECKING:
     from agents.agent import Agent
 
-FORMAT, FORMAT_VERSION = "ts-gym agent", 1
-_ENCODED = "settings", "problem", "posterior", "seed", "num_timesteps", "episode"
+FORMAT, FORMAT_VERSION = "ts-gym agent", 2
+_SINCE_FORMAT_2: dict[str, Any] = {"spelling": [], "instance": None}
+_ENCODED = "settings", "problem", "posterior", "seed", "num_timesteps", "episode", *_SINCE_FORMAT_2
+
+Contents = tuple[dict[str, Any], dict[str, Array]]
 
 
-def save(agent: Agent, path: str | PathLike[str]) -> None:
-    arrays: dict[str, Array] = {}
+def contents(agent: Agent) -> Contents:
+    """The header, and copies of the arrays."""
     check_state(agent)
-    episode = current_episode(agent)
-    settings = {name: getattr(agent, name) for name in agent.setting_names()}
+    arrays: dict[str, Array] = {}
+    connection, episode = agent.connection, None
+    if agent._env_lock.acquire(blocking=False):  # or else another thread is stepping the env
+        try:
+            episode = connection.current_episode()
+        finally:
+            agent._env_lock.release()
+    plain = {
+        "settings": {name: getattr(agent, name) for name in agent.setting_names()},
+        "seed": agent.seed,
+        "num_timesteps": agent.num_timesteps,
+        "episode": episode and list(episode),
+        "spelling": list(connection.spelling),
+        "instance": connection.instance,
+    }
     try:
-        encoded_settings = codec.encode(settings, arrays)
+        header = {key: codec.encode(value, arrays) for key, value in plain.items()}
     except codec.NotEncodable as error:
         raise ValueError(f"a setting of type {error} cannot be saved without pickle") from None
-    header = {
+    header |= {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "ts_gym_version": __version__,
         "agent": type(agent).__name__,
-        "settings": encoded_settings,
         "problem": _encoded_or_named(agent.problem, arrays),
         "posterior": _encoded_or_named(agent.method, arrays),
-        "seed": codec.encode(agent.seed, arrays),
-        "num_timesteps": agent.num_timesteps,
-        "episode": codec.encode(episode and list(episode), arrays),
     }
-    arrays |= {name: np.asarray(value) for name, value in _state(agent).items()}
+    return header, arrays | {name: np.array(value) for name, value in _state(agent).items()}
+
+
+def write(saved: Contents, path: str | PathLike[str]) -> None:
     with (
         atomically(_with_suffix(path)) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        archive.writestr("agent.json", json.dumps(header))
-        for name, array in arrays.items():
+        archive.writestr("agent.json", json.dumps(saved[0]))
+        for name, array in saved[1].items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
 
@@ -78,31 +93,39 @@ def _with_suffix(path: str | PathLike[str]) -> Path:
     return path if path.suffix == ".zip" else path.with_name(path.name + ".zip")
 
 
-def load(cls: type[Any], path: str | PathLike[str], env: Any, problem: Any, posterior: Any) -> Any:
+def load(cls: Any, any_built_in: bool, path: Any, env: Any, problem: Any, posterior: Any) -> Any:
     path = Path(path) if Path(path).is_file() else _with_suffix(path)
-    header, arrays = _read(path)
-    with _blaming(f"{path} is damaged"):
-        name = str(header["agent"])
-        saved = {key: codec.decode(header[key], arrays) for key in _ENCODED}
-    cls = _class_named(name, cls, path)
-    with _blaming(f"{path} is damaged, or was saved by another version of {name}"):
-        settings = {key: saved["settings"][key] for key in cls.setting_names()}
-        num_timesteps = int(saved["num_timesteps"])
-        episode = saved["episode"] and Episode(*saved["episode"])
-
-    parts = {"problem": problem, "posterior": posterior}
-    for key, given in parts.items():
-        if given is None and isinstance(saved[key], str):
-            raise ValueError(f"{path} cannot hold your own {saved[key]}: pass it again, as {key}=")
-        parts[key] = saved[key] if given is None else given
-    agent = cls(env, seed=saved["seed"], **parts, **settings)
-    with _blaming(f"{path} is damaged, or is for another problem or posterior"):
-        _restore(agent, arrays)
-    agent.num_timesteps = num_timesteps
-    if episode and agent.driver is not None and episode.position == agent.driver.position():
-        agent.episode = episode  # the env is exactly where the agent left it
-        if agent.driver.normaliser is not None:
-            agent.episode = episode._replace(observation=episode.observation.view(Unnormalised))
+    with path.open("rb") as file:
+        with _blaming(f"{path} is not a saved ts-gym agent, or is damaged"):
+            members = _Members(zipfile.ZipFile(file))
+            header = members.header()
+        if header["format_version"] > FORMAT_VERSION:
+            raise ValueError(
+                f"{path} has format version {header['format_version']}, and this ts-gym reads up "
+                f"to {FORMAT_VERSION}: upgrade ts-gym to load it"
+            )
+        with _blaming(f"{path} is damaged"):
+            name = str(header["agent"])
+            saved = {
+                key: codec.decode((_SINCE_FORMAT_2 | header)[key], members) for key in _ENCODED
+            }
+        cls = _class_named(name, cls, any_built_in, path)
+        with _blaming(f"{path} is damaged, or was saved by another version of {name}"):
+            # A setting that was added after the file was written keeps its default.
+            settings = {k: v for k, v in saved["settings"].items() if k in cls.setting_names()}
+        parts = {"problem": problem, "posterior": posterior}
+        for key, given in parts.items():
+            if given is None and isinstance(saved[key], str):
+                raise ValueError(
+                    f"{path} cannot hold your own {saved[key]}: pass it again, as {key}="
+                )
+            parts[key] = saved[key] if given is None else given
+        if problem is not None and not isinstance(saved["problem"], str):
+            binding.check_same_terms(saved["problem"], problem, "the problem that was passed")
+        agent = cls(env, seed=saved["seed"], **parts, **settings)
+        with _blaming(f"{path} is damaged, or is for another problem or posterior"):
+            _restore(agent, members)
+            _reconnect(agent, saved)
     return agent
 
 
@@ -115,54 +138,72 @@ def _blaming(verdict: str) -> Iterator[None]:
         raise ValueError(f"{verdict} ({type(error).__name__}: {error})") from None
 
 
-def _read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
-    with (
-        path.open("rb") as file,
-        _blaming(f"{path} is not a saved ts-gym agent, or is damaged"),
-        zipfile.ZipFile(file) as archive,
-    ):
-        header = json.loads(archive.read("agent.json"))
+class _Members:
+    """Reads only the members that are asked for, and only once their sizes are known to fit."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+
+    def header(self) -> dict[str, Any]:
+        checks.fits_in_memory("agent.json", self._archive.getinfo("agent.json").file_size)
+        header = json.loads(self._archive.read("agent.json"))
         if header["format"] != FORMAT:
             raise ValueError(f"its format is {header['format']!r}")
-        if (version := header["format_version"]) <= FORMAT_VERSION:
-            # Reading a member whole makes zipfile verify its checksum.
-            return header, {
-                name.removesuffix(".npy"): np.lib.format.read_array(
-                    io.BytesIO(archive.read(name)), allow_pickle=False
-                )
-                for name in archive.namelist()
-                if name.endswith(".npy")
-            }
-    raise ValueError(
-        f"{path} has format version {version}, and this ts-gym reads up to {FORMAT_VERSION}: "
-        "upgrade ts-gym to load it"
-    )
+        checks.whole("format_version", header["format_version"], 1, 10**9)
+        return header
+
+    def __getitem__(self, name: str) -> Array:
+        return self.read(name, None)
+
+    def read(self, name: str, like: Any) -> Array:
+        """It must look `like` the array of a new agent, but for the axes that start empty."""
+        info = self._archive.getinfo(f"{name}.npy")
+        with self._archive.open(info) as member:
+            is_first = np.lib.format.read_magic(member) == (1, 0)
+            reader = getattr(np.lib.format, f"read_array_header_{1 if is_first else 2}_0")
+            shape, _, dtype = reader(member)
+            if member.tell() + math.prod(shape) * dtype.itemsize != info.file_size:
+                raise ValueError(f"{name} has the wrong length")
+            if like is not None:
+                sizes = zip(shape, np.shape(like), strict=False)
+                fits = len(shape) == np.ndim(like) and all(new in (0, old) for old, new in sizes)
+                if not fits or (isinstance(like, np.ndarray) and dtype != like.dtype):
+                    wanted = np.asarray(like)
+                    raise ValueError(f"{name} is {dtype}{shape}, not {wanted.dtype}{wanted.shape}")
+            checks.fits_in_memory(name, info.file_size // 8)
+        with self._archive.open(info) as member:  # read to its end, it has its checksum verified
+            return np.asarray(np.lib.format.read_array(member, allow_pickle=False), order="C")
 
 
-def _class_named(name: str, cls: type[Any], path: Path) -> type[Any]:
+def _class_named(name: str, cls: type[Any], any_built_in: bool, path: Path) -> type[Any]:
     """`Agent.load` takes any built-in agent. Every other class takes only its own files."""
-    built_in = vars(agents).get(name)
-    if cls is agents.Agent and isinstance(built_in, type) and issubclass(built_in, cls):
-        return built_in
-    if cls.__name__ != name:
-        raise ValueError(f"{path} holds a {name} agent: load it with {name}.load")
-    return cls
+    family = [cls]
+    for member in family if any_built_in else ():
+        family += filter(contracts.is_built_in, member.__subclasses__())
+    for member in family:
+        if member.__name__ == name:
+            return member
+    raise ValueError(f"{path} holds a {name} agent: load it with {name}.load")
 
 
-def _restore(agent: Agent, arrays: dict[str, Array]) -> None:
-    """Each array must look like that of a new agent, but for the axes that start empty."""
+def _restore(agent: Agent, members: _Members) -> None:
     state = _state(agent)
     for name, blank in state.items():
-        array = arrays[name]
-        if not isinstance(blank, np.ndarray):
-            state[name] = array.item()
-            continue
-        sizes = zip(array.shape, blank.shape, strict=False)
-        fits = array.ndim == blank.ndim and all(new in (0, old) for old, new in sizes)
-        if not fits or array.dtype != blank.dtype:
-            raise ValueError(
-                f"{name} is {array.dtype}{array.shape}, not {blank.dtype}{blank.shape}"
-            )
-        state[name] = np.array(array, order="C")
+        array = members.read(name, blank)
+        state[name] = array if isinstance(blank, np.ndarray) else array.item()
+    checks.whole("n_updates", state["n_updates"], 0, 2**62)
     set_state(agent, state)
     agent.rng.state[:] = state["random"]
+
+
+def _reconnect(agent: Agent, saved: Mapping[str, Any]) -> None:
+    agent.num_timesteps, driver = int(saved["num_timesteps"]), agent.connection.driver
+    agent.connection = connection = Connection(agent.problem, driver, Spelling(*saved["spelling"]))
+    episode = saved["episode"] and Episode(*saved["episode"])
+    if episode and driver is not None and episode.position == driver.position():
+        if driver.normaliser is not None:
+            episode = episode._replace(observation=episode.observation.view(Unnormalised))
+        connection.episode = episode  # the env is exactly where the agent left it
+        connection.instance = driver.statuses()[0].instance if connection.is_ours else None
+    if saved["instance"] is not None and (driver is None or connection.episode):
+        connection.instance = int(saved["instance"])

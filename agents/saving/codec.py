@@ -51,7 +51,7 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     return {"kind": kind, "value": encode(content, arrays)}
 
 
-def decode(data: Any, arrays: Mapping[str, Array]) -> Any:
+def decode(data: Any, arrays: Any) -> Any:
     if isinstance(data, list):
         return [decode(item, arrays) for item in data]
     if not isinstance(data, dict):

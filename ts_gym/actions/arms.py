@@ -8,14 +8,13 @@ import numpy as np
 from gymnasium import spaces
 
 from ts_gym import checks
-from ts_gym.actions.base import ActionSet, as_numbers, bad_action
+from ts_gym.actions.base import ActionSet, as_numbers, bad_action, refuse_nan
 from ts_gym.numerics import draws
 from ts_gym.numerics.compiled import Array, kernel
 from ts_gym.numerics.streams import Streams
 
 MAX_ARMS = 10**6
 _INTEGERS = (np.int64, int)
-_FIRST_OF_EQUALS = Streams(draws.NO_STREAMS, np.zeros(0, int))
 
 
 class Arms(ActionSet):
@@ -35,11 +34,14 @@ class Arms(ActionSet):
     def best(
         self, scores: Array, rng: Streams | None = None, allowed: Array | None = None
     ) -> Array:
-        if allowed is not None:
-            scores = np.where(allowed, scores, -np.inf)
-        ties = _FIRST_OF_EQUALS if rng is None else rng
+        self._refuse_misfits(scores, rng)
+        if allowed is not None:  # an allowed arm beats the others, even if its score is −∞
+            scores = np.where(allowed, np.maximum(scores, -1e308), -np.inf)
         choices = np.empty((len(scores), 1), int)
-        _argmax(ties.state, ties.runs, scores, choices)
+        if rng is None:
+            _argmax(None, choices[0], scores, choices)
+        else:
+            _argmax(rng.state, rng.runs, scores, choices)
         return choices
 
     def to_choices(self, actions: Any, rows: int) -> Array:
@@ -109,15 +111,17 @@ class LabelledArms(Arms):
 
 
 @kernel
-def _argmax(state: Array, runs: Array, scores: Array, out: Array) -> None:
+def _argmax(state: Array | None, runs: Array, scores: Array, out: Array) -> None:
+    """Ties go to the first arm if there is no random `state`."""
     for row in range(len(scores)):
+        refuse_nan(scores[row])
         best, top, ties = 0, scores[row, 0], 0
         for arm in range(scores.shape[1]):
             best = arm if scores[row, arm] > top else best
             top = max(top, scores[row, arm])
         for arm in range(scores.shape[1]):
             ties += scores[row, arm] == top
-        if ties > 1 and len(runs):
+        if state is not None and ties > 1:
             for _ in range(draws.integer(state, runs[row], ties)):
                 best += 1
                 while scores[row, best] != top:

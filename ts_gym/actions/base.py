@@ -4,22 +4,51 @@ Inside the library an action is a *choice*: the indices of the units (arms, edge
 uses, padded with −1 to a fixed width. A batch of choices is an integer array (rows, width).
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
 
-from ts_gym import checks
+from ts_gym import checks, contracts
 from ts_gym.numerics import draws
-from ts_gym.numerics.compiled import Array, kernel
+from ts_gym.numerics.compiled import Array, checked_kernel, kernel
 from ts_gym.numerics.streams import Streams
 
 PADDING = -1
 
 
-class ActionSet:
+def are_choices(actions: "ActionSet", choices: Any, rows: int, allowed: Any = None) -> Array:
+    """The contract of a user's method that returns choices."""
+    choices, last = _are_units(actions, choices, rows), actions.n_units - 1
+    if actions.width > 1:  # a route with a gap, or a list with a repeat, is no action
+        again = actions.to_choices(actions.to_actions(choices), rows)
+        same = (np.sort(again) == np.sort(choices)).all(axis=1)
+        contracts.require(same, choices, f"valid {type(actions).__name__.lower()}")
+    elif allowed is not None:
+        permitted = np.broadcast_to(allowed, (rows, last + 1))[np.arange(rows), choices[:, 0]]
+        contracts.require(permitted, choices[:, 0], "only arms that are `allowed`")
+    return choices
+
+
+def _are_units(actions: "ActionSet", choices: Any, rows: int) -> Array:
+    meaning, last = "the units chosen in each row", actions.n_units - 1
+    choices = contracts.numbers(choices, (rows, actions.width), meaning, int)
+    padding = np.logical_and.accumulate(choices[:, ::-1] == PADDING, axis=1)[:, ::-1]
+    known = ((choices >= 0) & (choices <= last)) | (padding & actions.is_padded)
+    contracts.require(known, choices, f"{meaning}, each from 0 to {last}")
+    return choices
+
+
+class ActionSet(contracts.Checked):
     n_units: int
     width: int
+    is_padded = False  # whether a choice can have fewer units than `width`
+
+    _contracts: ClassVar = {
+        "best": lambda self, choices, scores, *_: _are_units(self, choices, len(scores)),
+        "random": lambda self, choices, rng: _are_units(self, choices, len(rng)),
+        "to_choices": lambda self, choices, _, rows: _are_units(self, choices, rows),
+    }
 
     def space(self) -> spaces.Space[Any]:
         """A new Gymnasium space, in which every element is a valid action."""
@@ -33,6 +62,15 @@ class ActionSet:
         Only arms can have a mask of those `allowed`.
         """
         raise NotImplementedError
+
+    def _refuse_misfits(self, scores: Array, rng: Streams | None) -> None:
+        """Users' rules call `best` too."""
+        rows = len(scores) if rng is None else len(rng.runs)
+        if scores.shape != (rows, self.n_units):
+            raise ValueError(
+                f"best() needs a θ for each row, which gives scores of shape {rows, self.n_units}; "
+                f"got scores of shape {scores.shape}"
+            )
 
     def matches(self, other: "ActionSet") -> bool:
         """Whether a choice means the same in both."""
@@ -120,9 +158,19 @@ def jitter(scores: Array, rng: Streams | None) -> Array:
 @kernel
 def _jitter(state: Array, runs: Array, scores: Array, out: Array) -> None:
     for row, run in enumerate(runs):
+        refuse_nan(scores[row])
         draws.uniforms(state, run, out[row])
         for i in range(out.shape[1]):
             out[row, i] = scores[row, i] - out[row, i] * (1e-10 * abs(scores[row, i]) + 1e-280)
+
+
+@kernel
+def refuse_nan(scores: Array) -> None:
+    numbers = 0
+    for i in range(len(scores)):
+        numbers += scores[i] == scores[i]
+    if numbers < len(scores):
+        raise ValueError("best() needs scores that are numbers, but θ gave a score of NaN")
 
 
 @kernel
@@ -143,7 +191,7 @@ def total(values: Array, choices: Array) -> Array:
     return out
 
 
-@kernel
+@checked_kernel
 def _total(values: Array, choices: Array, out: Array) -> None:
     for row in range(len(choices)):
         out[row] = 0.0
@@ -153,7 +201,7 @@ def _total(values: Array, choices: Array, out: Array) -> None:
             out[row] += values[row, unit]
 
 
-@kernel
+@checked_kernel
 def mark(choices: Array, value: float, out: Array) -> None:
     """Write `value` at the chosen units of each row of `out` (rows, n_units)."""
     for row in range(len(choices)):

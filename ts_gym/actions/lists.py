@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ts_gym import checks
-from ts_gym.actions.base import ScoredActionSet, distinct_units, jitter
+from ts_gym.actions.base import ScoredActionSet, distinct_units, jitter, refuse_nan
 from ts_gym.numerics.compiled import Array, allocating_kernel
 from ts_gym.numerics.streams import Streams
 
@@ -22,6 +22,7 @@ class Lists(ScoredActionSet):
     def best(
         self, scores: Array, rng: Streams | None = None, allowed: Array | None = None
     ) -> Array:
+        self._refuse_misfits(scores, rng)
         scores = jitter(scores, rng)
         # A stable sort makes equal scores mean the same list on every machine. Jitter leaves none.
         kind: Any = "stable" if rng is None else None
@@ -61,5 +62,7 @@ def _above_the_cut(scores: Array, cut: Array, items: Array, keys: Array) -> None
             if scores[row, item] == cut[row]:
                 found[count] = item
                 count += 1
+        if count < items.shape[1]:
+            refuse_nan(scores[row])
         for slot in range(items.shape[1]):
             items[row, slot], keys[row, slot] = found[slot], -scores[row, found[slot]]

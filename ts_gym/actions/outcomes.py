@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ts_gym.actions.base import PADDING
-from ts_gym.numerics.compiled import Array, kernel
+from ts_gym.numerics.compiled import Array, checked_kernel, kernel
 
 
 def spread(choices: Array, outcome: Array, n_units: int) -> tuple[Array, Array]:
@@ -38,7 +38,7 @@ def add_up(outcome: Array, factor: float = 1.0) -> Array:
     return out
 
 
-@kernel
+@checked_kernel
 def _spread(choices: Array, outcome: Array, full: Array, observed: Array) -> None:
     for row in range(len(choices)):
         for j in range(choices.shape[1]):

@@ -20,6 +20,8 @@ class Paths(ScoredActionSet):
     edge's score is minus its cost.
     """
 
+    is_padded = True
+
     def __init__(self, graph: Any, source: Hashable, target: Hashable) -> None:
         import networkx as nx
 
@@ -44,10 +46,13 @@ class Paths(ScoredActionSet):
     def best(
         self, scores: Array, rng: Streams | None = None, allowed: Array | None = None
     ) -> Array:
+        self._refuse_misfits(scores, rng)
         return self._search.shortest(jitter(scores, rng), -1.0)
 
     def matches(self, other: Any) -> bool:
-        return super().matches(other) and self.edges == other.edges
+        return super().matches(other) and all(
+            getattr(self, name) == getattr(other, name) for name in ("edges", "source", "target")
+        )
 
     def to_choices(self, actions: Any, rows: int) -> Array:
         return self._search.shortest(self._checked(actions, rows), 1.0, 1.0)
@@ -85,6 +90,10 @@ class Paths(ScoredActionSet):
             route.append((here, v if u == here else u, *key))
             here = route[-1][1]
         return route
+
+    def fewest_edges(self) -> int:
+        """The length of the most direct path."""
+        return int(np.count_nonzero(self.best(-np.ones((1, self.n_units))) != PADDING))
 
     def every_path(self) -> Iterator[list[int]]:
         """The units of each path that repeats no node."""

@@ -13,6 +13,8 @@ from ts_gym.numerics.streams import Streams
 class Subsets(ActionSet):
     """An action has a 0 or a 1 for each product."""
 
+    is_padded = True
+
     def __init__(self, n_products: int) -> None:
         self.n_units = self.width = n_products
 
@@ -22,6 +24,7 @@ class Subsets(ActionSet):
     def best(
         self, scores: Array, rng: Streams | None = None, allowed: Array | None = None
     ) -> Array:
+        self._refuse_misfits(scores, rng)
         return self.from_flags(scores > 0)
 
     def random(self, rng: Streams) -> Array:

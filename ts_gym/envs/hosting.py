@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from ts_gym import checks, problems
-from ts_gym.immutable import check_keywords
+from ts_gym.immutable import check_keywords, env_arguments
 from ts_gym.numerics.compiled import Array
 from ts_gym.problems import Problem
 from ts_gym.problems.travel import PathProblem
@@ -27,6 +27,7 @@ class Status(NamedTuple):
     instances: list[int]  # a checksum of each row's θ
     resample_on_reset: bool
     position: list[int]  # changes with every step and reset
+    instance: int  # the first row's `info["instance"]`, or 0 before any switch
 
 
 class Host:
@@ -46,7 +47,7 @@ class Host:
         if isinstance(problem, Problem):
             self.problem, truth = problem.replace(**arguments) if arguments else problem, None
         else:
-            check_keywords(problem.env_arguments(), arguments, problem.__name__)
+            check_keywords(env_arguments(problem), arguments, problem.__name__)
             self.problem, truth = problem.setup(**arguments)
         self.render_mode = checks.one_of("render_mode", render_mode, [None, "rgb_array"])
         self.resample_on_reset = checks.flag("resample_on_reset", resample_on_reset)
@@ -56,12 +57,24 @@ class Host:
         self._seeded = self._running = False
         self.last_step: Step | None = None
         self._episodes = self._elapsed = 0
+        self._instance_tags: list[int] | None = None  # until the first switch
+        # A wrapper's mask is invisible from here, so whoever reads one leaves it for the next step.
+        self.allowed_actions: Array | None = None
 
     def bandit_status(self) -> Status:
         instances = [zlib.crc32(theta.tobytes()) for theta in self.simulator.theta]
         noise = int(self.simulator.rng.state[0]) if self._seeded else 0
         position = [self._episodes, self._elapsed, noise]
-        return Status(self.problem, instances, self.resample_on_reset, position)
+        tag = self._instance_tags[0] if self._instance_tags else 0
+        return Status(self.problem, instances, self.resample_on_reset, position, tag)
+
+    def _against_allowed(self, step: Step) -> Step:
+        """Regret is against the best allowed action. A mask that the action broke was not its."""
+        masks: Any = self.allowed_actions
+        self.allowed_actions, allowed = None, np.reshape(masks, (self._rows, -1)).astype(bool)
+        obeyed = allowed[np.arange(self._rows), step.choices[:, 0]]
+        optimal = self.simulator.optimal_among(allowed | ~obeyed[:, None], step)
+        return step._replace(optimal=optimal)
 
     def _seeds(self, value: Any, name: str = "instance_seed", stride: int = 0) -> list[int]:
         """One seed for each row, from a list of them or from a first one."""
@@ -83,18 +96,26 @@ class Host:
         if instances is None and self.resample_on_reset:
             instances = (self.simulator.rng.uniform() * 2**52).astype(np.uint64)
         if instances is not None:
-            self.simulator.switch_instances(instances)
+            self._switch_instances(instances)
         self.simulator.start_episode()
         self._seeded = self._running = True
         self._episodes, self._elapsed, self.last_step = self._episodes + 1, 0, None
         return self.problem.observation(self.simulator.context)
+
+    def _switch_instances(self, seeds: Any) -> None:
+        simulator = self.simulator
+        is_new = simulator.truth is None and not np.array_equal(seeds, simulator.instance_seeds)
+        simulator.switch_instances(seeds)
+        if is_new or self.resample_on_reset:
+            self._instance_tags = [1 + zlib.crc32(seed) for seed in simulator.instance_seeds]
 
     def _picture(self, row: int) -> Array:
         from ts_gym.problems import pictures
 
         rows = slice(row, row + 1)
         last = self.last_step and Step(*(part[rows] for part in self.last_step))
-        return pictures.render(self.problem, self.simulator.theta[rows], last, self.note)
+        theta = self.simulator.theta if last is None else self.simulator.played_theta
+        return pictures.render(self.problem, theta[rows], last, self.note)
 
     def optimal_path(self, row: int = 0) -> list[Any]:
         """The nodes of the truly shortest path, found by networkx, on a problem with a graph."""

@@ -49,6 +49,8 @@ class BanditEnv(Host, gym.Env[Any, Any]):
         problem, simulator = self.problem, self.simulator
         actions = problem.actions
         self.last_step = simulator.step(actions.to_choice(action))
+        if self.allowed_actions is not None:
+            self.last_step = self._against_allowed(self.last_step)
         context, choices, outcome, expected, optimal = self.last_step
         mean, best = expected.item(), optimal.item()
         info = {
@@ -64,6 +66,8 @@ class BanditEnv(Host, gym.Env[Any, Any]):
             reward = problem.reward(choices, outcome).item()
         else:
             info["outcome"], reward = outcome[0], outcome.item(0)
+        if self._instance_tags:
+            info["instance"] = self._instance_tags[0]
         self._elapsed += 1
         terminated, truncated = simulator.terminated, simulator.truncated
         self._running = not (terminated or truncated)

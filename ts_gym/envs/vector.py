@@ -70,6 +70,8 @@ class BanditVectorEnv(Host, VectorEnv[Any, Any, Any]):
 
         problem, simulator = self.problem, self.simulator
         step = self.last_step = simulator.step(problem.actions.to_choices(actions, self.num_envs))
+        if self.allowed_actions is not None:
+            step = self.last_step = self._against_allowed(step)
         observations = problem.observation(simulator.context)
         info = {
             "context": step.context.copy(),
@@ -83,6 +85,8 @@ class BanditVectorEnv(Host, VectorEnv[Any, Any, Any]):
             info["outcome"], info["observed"] = spread(
                 step.choices, step.outcome, problem.actions.n_units
             )
+        if self._instance_tags:
+            info["instance"] = np.array(self._instance_tags)
         info = self._with_masks(info)
         self._elapsed += 1
         terminated = simulator.terminated

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property, update_wrapper
 from operator import attrgetter
+from types import MethodType
 from typing import Any, TypeVar, cast
 
 from numpy.typing import NDArray
@@ -17,26 +18,26 @@ _OPTIONS = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "forceinline": True,
     "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
 }
+_new_method_names: set[str] = set()
 
 
 class _Kernel:
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         self.function = function
-        self.options: dict[str, Any] = _OPTIONS | options
+        self.jit_options: dict[str, Any] = _OPTIONS | options
         update_wrapper(self, function)
 
     @cached_property
     def compiled(self) -> Any:
-        import numba
+        from ts_gym.numerics import jit
 
-        try:
-            return numba.njit(self.function, cache=True, **self.options)
-        except RuntimeError:  # a read-only install has nowhere to keep the cache
-            return numba.njit(self.function, **self.options)
+        return jit.compile_lazily(self, _new_method_names)
 
     # A property, not a method: a call then reaches Numba without a Python frame in between.
-    __call__ = property(attrgetter("compiled"))
+    __call__: Any = property(attrgetter("compiled"))
 
     @property
     def _numba_type_(self) -> Any:
@@ -49,19 +50,48 @@ class _Kernel:
         return self.function.__qualname__
 
 
+class _Method(_Kernel):
+    def __get__(self, instance: Any, owner: type) -> Any:
+        return self if instance is None else MethodType(self.compiled, instance)
+
+
+class _Algorithm(_Kernel):
+    def __call__(self, subject: Any, *arguments: Any) -> Any:
+        return (self.compiled if isinstance(subject, tuple) else self.function)(subject, *arguments)
+
+
 def kernel(function: Function) -> Function:
     """Compile a loop that writes into its arguments and allocates nothing.
 
     Without allocation Numba need not count references, which would cost more than a random draw.
     """
-    return cast(Function, _Kernel(function, _nrt=False))
+    return cast(Function, _Kernel(function))
+
+
+def checked_kernel(function: Function) -> Function:
+    """As `kernel`, with bounds checks: for a loop whose indices users' own code can supply."""
+    return cast(Function, _Kernel(function, boundscheck=True))
 
 
 def rarely_called_kernel(function: Function) -> Function:
     """As `kernel`, but kept out of its callers' loops, and so with strict arithmetic."""
-    return cast(Function, _Kernel(function, _nrt=False, forceinline=False, fastmath=False))
+    return cast(Function, _Kernel(function, forceinline=False, fastmath=False))
 
 
 def allocating_kernel(function: Function) -> Function:
     """Compile a loop that creates arrays of its own."""
     return cast(Function, _Kernel(function, _nrt=True))
+
+
+def kernel_method(function: Function) -> Function:
+    """A `kernel` that is a method of a NamedTuple. Its callers are compiled for each such type."""
+    _new_method_names.add(function.__name__)
+    return cast(Function, _Method(function))
+
+
+def algorithm(function: Function) -> Function:
+    """A `kernel` if its first argument is a NamedTuple, and plain Python for any other object.
+
+    So one sampler serves both the compiled densities of built-in models and users' own.
+    """
+    return cast(Function, _Algorithm(function))

@@ -9,7 +9,6 @@ import numpy as np
 
 from ts_gym.numerics.compiled import Array, kernel, rarely_called_kernel
 
-NO_STREAMS = np.zeros(0, np.uint64)  # a state that asks a kernel to leave its noise out
 _INCREMENT = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -86,6 +85,12 @@ def normal(state: Array, run: int) -> float:
     return _normal_near_the_curve(state, run, layer, x)
 
 
+@kernel
+def normals(state: Array, run: int, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] = normal(state, run)
+
+
 @rarely_called_kernel
 def _normal_near_the_curve(state: Array, run: int, layer: np.uint64, x: float) -> float:
     while True:
@@ -140,3 +145,44 @@ def beta(state: Array, run: int, a: float, b: float) -> float:
         return 1 / (1 + math.exp(log_gamma(state, run, b) - log_gamma(state, run, a)))
     x = _gamma_from_one(state, run, a)
     return x / (x + _gamma_from_one(state, run, b))
+
+
+@kernel
+def betas(state: Array, runs: Array, a: Array, b: Array, out: Array) -> None:
+    """Fill each row of `out` from the parameters of its run."""
+    for row, run in enumerate(runs):
+        for i in range(out.shape[1]):
+            out[row, i] = beta(state, run, a[run, i], b[run, i])
+
+
+@kernel
+def binomial(state: Array, run: int, trials: float, chance: float) -> float:
+    """Successes in so many trials. The median of their uniforms, a Beta, settles half at once."""
+    successes = 0.0
+    while trials > 16:
+        below = trials // 2
+        median = beta(state, run, below + 1, trials - below)
+        if median < chance:
+            successes += below + 1
+            trials, chance = trials - below - 1, (chance - median) / (1 - median)
+        else:
+            trials, chance = below, chance / median
+    for _ in range(int(trials)):
+        successes += uniform(state, run) < chance
+    return successes
+
+
+@kernel
+def poisson(state: Array, run: int, mean: float) -> float:
+    """Arrivals at unit rate until the time `mean`. The n-th comes at a Gamma(n) time."""
+    count = 0.0
+    while mean > 16:
+        arrivals = 0.875 * mean // 1
+        time = gamma(state, run, arrivals)
+        if time > mean:
+            return count + binomial(state, run, arrivals - 1, mean / time)
+        count, mean = count + arrivals, mean - time
+    product, limit = uniform(state, run), math.exp(-mean)
+    while product > limit:
+        count, product = count + 1, product * uniform(state, run)
+    return count

@@ -11,6 +11,7 @@ import numpy as np
 from ts_gym.numerics import draws
 from ts_gym.numerics.arrays import zeros
 from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
+from ts_gym.numerics.vectors import add, assign, dot
 
 
 @kernel
@@ -83,11 +84,9 @@ def _draw_around(mean: Array, factor: Array, state: Array, runs: Array, out: Arr
     for row, run in enumerate(runs):
         for block in range(mean.shape[1]):
             draw = out[row, block]
-            for i in range(len(draw)):
-                draw[i] = draws.normal(state, run)
+            draws.normals(state, run, draw)
             solve(factor[run, block], draw)
-            for i in range(len(draw)):
-                draw[i] += mean[run, block, i]
+            add(draw, 1.0, mean[run, block])
 
 
 def diagonal_factors(precision: Array, *leading: int, extra: int = 0) -> Array:
@@ -104,31 +103,28 @@ def diagonal_factors(precision: Array, *leading: int, extra: int = 0) -> Array:
 def marginals(
     mean: Array, factor: Array, runs: Array, features: Array | None
 ) -> tuple[Array, Array]:
-    """The mean and standard deviation of each parameter, or of features · each block.
+    """The mean and standard deviation of each parameter, or of each block · each row of features.
 
-    `mean` is (rows, blocks, d), and `factor` is (runs, blocks, ...).
+    `mean` is (rows, blocks, d), `factor` is (runs, blocks, ...), and `features` is (rows, k, d).
     """
     rows, blocks, size = mean.shape
-    if features is None:
-        centre, directions = mean.reshape(rows, -1), np.eye(size)[None]
-    else:
-        directions = features[:, None].astype(float)
-        centre = (mean * directions).sum(axis=2)
-    spread = np.empty((rows, blocks, directions.shape[1]))
-    _fill_spread(factor, runs, directions, np.empty(size), spread)
-    return centre, spread.reshape(rows, -1)
+    directions = np.eye(size)[None] if features is None else features.astype(float)
+    if directions.shape[2] != size:
+        raise ValueError(f"the actions have {directions.shape[2]} features, but the model {size}")
+    out = np.empty((2, rows, blocks, directions.shape[1]))
+    _fill_marginals(mean, factor, runs, directions, np.empty(size), out)
+    return out[0].reshape(rows, -1), out[1].reshape(rows, -1)
 
 
 @kernel
-def _fill_spread(factor: Array, runs: Array, directions: Array, work: Array, out: Array) -> None:
-    """√(xᵀH⁻¹x) = ‖R⁻ᵀx‖."""
+def _fill_marginals(
+    mean: Array, factor: Array, runs: Array, directions: Array, scratch: Array, out: Array
+) -> None:
+    """x · mean, and √(xᵀH⁻¹x) = ‖R⁻ᵀx‖."""
     for row, run in enumerate(runs):
-        for block in range(out.shape[1]):
+        for block in range(mean.shape[1]):
             for j, x in enumerate(directions[min(row, len(directions) - 1)]):
-                for i in range(len(x)):
-                    work[i] = x[i]
-                solve_transposed(factor[run, block], work)
-                squares = 0.0
-                for i in range(len(x)):
-                    squares += work[i] * work[i]
-                out[row, block, j] = math.sqrt(squares)
+                assign(scratch, x)
+                out[0, row, block, j] = dot(scratch, mean[row, block])
+                solve_transposed(factor[run, block], scratch)
+                out[1, row, block, j] = math.sqrt(dot(scratch, scratch))

@@ -15,6 +15,7 @@ from ts_gym.problems.linear import LinearBandit
 from ts_gym.problems.markov import TabularMDP
 from ts_gym.problems.neural import NeuralBandit
 from ts_gym.problems.revealing import RevealingAction
+from ts_gym.problems.shared_linear import SharedLinearBandit
 from ts_gym.problems.shortest_path import ShortestPath
 from ts_gym.problems.table import TableBandit
 
@@ -33,6 +34,7 @@ __all__ = [
     "Problem",
     "ProductAssortment",
     "RevealingAction",
+    "SharedLinearBandit",
     "ShortestPath",
     "TableBandit",
     "TabularMDP",

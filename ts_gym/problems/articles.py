@@ -12,15 +12,16 @@ from ts_gym.models import LogisticModel, logistics
 from ts_gym.numerics import draws
 from ts_gym.numerics.compiled import Array, kernel
 from ts_gym.numerics.streams import Streams
-from ts_gym.problems.base import NewArm, YesOrNo
+from ts_gym.problems.base import YesOrNo
 from ts_gym.problems.contextual import MAX_FEATURES, ContextualProblem
+from ts_gym.problems.live_arms import LiveArms, NewArm, per_arm
 from ts_gym.simulator import Step
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ArticleRecommendation(YesOrNo, ContextualProblem):
+class ArticleRecommendation(LiveArms, YesOrNo, ContextualProblem):
     """Show each user one article, which is clicked with probability logistic(features · θ).
 
     The first feature is 1. Each other one is 1 with probability `feature_probability`, by default
@@ -54,9 +55,7 @@ class ArticleRecommendation(YesOrNo, ContextualProblem):
         return logistics(scores)
 
     def with_arms(self, kept: list[int], added: NewArm | None = None) -> Self:
-        prior = self._per_arm(
-            kept, added, prior_mean=self.model.mean, prior_variance=self.model.variance
-        )
+        prior = per_arm(kept, added, prior_mean=self.model.mean, prior_variance=self.model.variance)
         return self.replace(n_articles=len(prior["prior_mean"]), **prior)
 
     def draw(self, axes: Axes, theta: Array, last: Step | None) -> None:

@@ -12,7 +12,7 @@ from ts_gym.actions.base import PADDING
 from ts_gym.actions.subsets import Subsets
 from ts_gym.models import POSITIVE, Evidence, LinearModel
 from ts_gym.numerics import draws
-from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
+from ts_gym.numerics.compiled import Array, allocating_kernel, checked_kernel, kernel
 from ts_gym.numerics.streams import Streams
 from ts_gym.problems.base import Problem
 from ts_gym.simulator import Step
@@ -34,7 +34,6 @@ class ProductAssortment(Problem):
     actions: Subsets
     model: LinearModel
     itemised = True
-    has_scores = False
     support = POSITIVE
 
     def __init__(
@@ -57,12 +56,14 @@ class ProductAssortment(Problem):
     def best(
         self, theta: Array, context: Array, rng: Streams | None, allowed: Array | None = None
     ) -> Array:
+        if theta.shape[1:] != self.model.shape:
+            raise ValueError(f"best() needs a θ of shape {self.model.shape} for each row")
         flags = np.empty(theta.shape[:2], bool)
         _search_subsets(np.exp(theta), self.profit, flags)
         return self.actions.from_flags(flags)
 
     def expected_reward(self, theta: Array, context: Array, choices: Array) -> Array:
-        return self.reward(choices, self._demands(theta, choices, draws.NO_STREAMS, choices[:, 0]))
+        return self.reward(choices, self._demands(theta, choices, None, choices[:, 0]))
 
     def respond(self, theta: Array, choices: Array, expected: Array, rng: Streams) -> Array:
         return self._demands(theta, choices, rng.state, rng.runs)
@@ -75,7 +76,7 @@ class ProductAssortment(Problem):
     def evidence(self, context: Array, choices: Array, outcome: Array) -> Evidence:
         return Evidence(choices, np.log(outcome), self.actions.to_actions(choices, np.float32))
 
-    def _demands(self, theta: Array, choices: Array, state: Array, runs: Array) -> Array:
+    def _demands(self, theta: Array, choices: Array, state: Array | None, runs: Array) -> Array:
         demands = np.empty(choices.shape)
         _fill_demands(state, runs, theta, choices, self.model.noise_variance, demands)
         return demands
@@ -93,18 +94,18 @@ class ProductAssortment(Problem):
         pictures.bars(axes, demands, last, "product", "mean demand beside those chosen", best[0])
 
 
-@kernel
+@checked_kernel
 def _fill_demands(
-    state: Array, runs: Array, theta: Array, choices: Array, variance: float, out: Array
+    state: Array | None, runs: Array, theta: Array, choices: Array, variance: float, out: Array
 ) -> None:
-    """Random demands, or their means if there are no streams."""
+    """Random demands, or their means if there is no random `state`."""
     for row in range(len(choices)):
         for slot, product in enumerate(choices[row]):
             out[row, slot] = np.nan
             if product != PADDING:
                 log = (
                     math.sqrt(variance) * draws.normal(state, runs[row])
-                    if len(state)
+                    if state is not None
                     else variance / 2
                 )
                 for other in choices[row]:
@@ -112,7 +113,7 @@ def _fill_demands(
                 out[row, slot] = math.exp(log)
 
 
-@kernel
+@checked_kernel
 def _fill_profits(profit: Array, choices: Array, demands: Array, out: Array) -> None:
     for row in range(len(choices)):
         out[row] = 0.0

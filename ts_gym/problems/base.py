@@ -2,56 +2,32 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from gymnasium import spaces
 
 from ts_gym import checks
 from ts_gym.actions.base import ActionSet, total
-from ts_gym.immutable import Immutable, check_keywords, named_parameters
+from ts_gym.contracts import Checked
+from ts_gym.immutable import Immutable
 from ts_gym.models import Evidence, Model, Support
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
+from ts_gym.problems.contracts import CONTRACTS
 from ts_gym.simulator import Simulator, Step
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class NewArm(NamedTuple):
-    label: Any
-    prior: dict[str, Any]  # its own values of the problem's per-arm arguments
-
-
-class YesOrNo:
-    """For problems whose reward is 1 with the expected reward as its chance, and otherwise 0."""
-
-    def respond(self, theta: Array, choices: Array, expected: Array, rng: Streams) -> Array:
-        return rng.bernoulli(expected)
-
-    def outcome_chances(self, theta: Array, choices: Array, expected: Array) -> Array | None:
-        return np.column_stack([1 - expected, expected])
-
-
-class Problem(Immutable):
-    """Everything that an agent may know: the actions, the prior, and how outcomes arise.
-
-    A problem never holds the true θ. Its methods take batches, with one row for each run:
-    `theta` (rows, *model.shape), `context` (rows, n_features) and `choices` (rows, width).
-
-    A subclass sets `actions` and `model`, and defines `scores` and `respond`.
-    """
+class Hosted(Immutable):
+    """What an env needs of a problem, beyond its maths. The defaults suit one with no context."""
 
     actions: ActionSet
-    model: Model
     simulator: type[Simulator] = Simulator
     contextual = False  # whether the best action depends on the observation
-    itemised = False  # whether each chosen unit shows an outcome, or only the reward is seen
-    support: Support | None = None  # the possible outcomes, if they are not the model's values
-    outcome_size = 1  # where it is not itemised
-    has_scores = True  # whether the best action is the one whose units score the most
-    sign = 1  # −1 where a larger θ means a smaller reward
+    has_states = False  # whether an action also decides the next observation
     n_features = 1
     context_range = (0.0, 1.0)
     columns: Any = None  # turns a user's own columns into contexts, where there are some
@@ -60,18 +36,6 @@ class Problem(Immutable):
     def setup(cls, **arguments: Any) -> tuple[Self, Any]:
         """Split an env's arguments into the problem and the true θ, if they give one."""
         return cls(**arguments), None
-
-    @classmethod
-    def env_arguments(cls) -> dict[str, Any]:
-        """The names that `setup` takes, with their defaults."""
-        own = named_parameters(cls.setup)
-        if "**" not in own:
-            return own
-        del own["**"]
-        return named_parameters(cls.__init__) | own
-
-    def require_bandit(self, rule: str) -> None:
-        """Refuse a rule that weighs single steps, if actions here have later effects."""
 
     def note(self, truth: Any) -> str:
         """What a reader of results must know about where the true θ came from."""
@@ -100,21 +64,42 @@ class Problem(Immutable):
         """What an env shows of a batch of contexts, as a fresh array."""
         return context.copy()
 
+
+class Problem(Hosted, Checked):
+    """Everything that an agent may know: the actions, the prior, and how outcomes arise.
+
+    A subclass sets `actions` and `model`, and defines `scores` and `respond`.
+
+    A problem never holds the true θ. Its methods take batches, with one row for each run:
+    `theta` (rows, *model.shape), `context` (rows, n_features) and `choices` (rows, width).
+    """
+
+    model: Model
+    itemised = False  # whether each chosen unit shows an outcome, or only the reward is seen
+    support: Support | None = None  # the possible outcomes, if they are not the model's values
+    _contracts = CONTRACTS
+
     def scores(self, theta: Array, context: Array) -> Array:
         """What each unit adds to the expected reward, before any `link`: (rows, n_units)."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must define scores(theta, context)")
 
     def link(self, scores: Array) -> Array:
         """The expected reward at a score. It rises with the score."""
         return scores
 
-    def units_swapped(self) -> float:
-        """How many units typically change together, in trying another good action."""
-        return 1
+    def respond(self, theta: Array, choices: Array, expected: Array, rng: Streams) -> Array:
+        """A random outcome, given the choices and their `expected` rewards.
 
-    def features(self, context: Array) -> Array:
-        """The context as the model sees it."""
-        return context
+        It is the reward, as (rows, 1). For an `itemised` problem it is (rows, width), with a value
+        for each chosen unit and NaN where nothing was seen.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define respond()")
+
+    def evidence(self, context: Array, choices: Array, outcome: Array) -> Evidence:
+        """An outcome in the terms of the model."""
+        return Evidence(choices, outcome, context)
+
+    # The rest follows from those, and is overridden where a problem knows better.
 
     def best(
         self, theta: Array, context: Array, rng: Streams | None, allowed: Array | None = None
@@ -125,23 +110,6 @@ class Problem(Immutable):
     def expected_reward(self, theta: Array, context: Array, choices: Array) -> Array:
         return self.link(total(self.scores(theta, context), choices))
 
-    def optimal_reward(self, theta: Array, context: Array) -> Array:
-        return self.expected_reward(theta, context, self.best(theta, context, None))
-
-    def expected_and_optimal(
-        self, theta: Array, context: Array, choices: Array
-    ) -> tuple[Array, Array]:
-        """For a contextual problem, whose best reward changes at every step."""
-        return self.expected_reward(theta, context, choices), self.optimal_reward(theta, context)
-
-    def respond(self, theta: Array, choices: Array, expected: Array, rng: Streams) -> Array:
-        """A random outcome, given the choices and their `expected` rewards.
-
-        It is the reward, as (rows, 1). For an `itemised` problem it is (rows, width), with a value
-        for each chosen unit and NaN where nothing was seen.
-        """
-        raise NotImplementedError
-
     def reward(self, choices: Array, outcome: Array) -> Array:
         """An itemised problem says here what its outcome is worth."""
         return outcome[:, 0]
@@ -149,19 +117,6 @@ class Problem(Immutable):
     def outcome_chances(self, theta: Array, choices: Array, expected: Array) -> Array | None:
         """The probability of each outcome, (rows, n_outcomes), if there are finitely many."""
         return None
-
-    def evidence(self, context: Array, choices: Array, outcome: Array) -> Evidence:
-        """An outcome in the terms of the model."""
-        return Evidence(choices, outcome, self.features(context))
-
-    def outcome_from(self, rewards: Array, next_obs: Any, terminated: Any) -> Array:
-        """The outcome of a batch of steps that came without `info`."""
-        if self.itemised:
-            raise ValueError(
-                f"the reward alone is not enough to learn {type(self).__name__}: "
-                "pass the step's info, with its 'outcome' and 'observed', to update()"
-            )
-        return rewards[:, None]
 
     def check_outcome(self, choices: Array, outcome: Array) -> None:
         """Refuse an outcome that the model cannot have produced."""
@@ -177,30 +132,20 @@ class Problem(Immutable):
             where = f" in row {row}" if len(outcome) > 1 else ""
             raise checks.refusal(name + where, support.text, outcome[row, column])
 
-    def with_arms(self, kept: list[int], added: NewArm | None = None) -> Self:
-        """The same problem with only the `kept` arms, and perhaps a new one after them."""
-        raise ValueError(f"{type(self).__name__} has no independent arms to add or remove")
-
-    def _per_arm(self, kept: list[int], added: NewArm | None, **arrays: Array) -> dict[str, Array]:
-        """Arguments with a row for each arm, as `with_arms` needs them."""
-        if added is None:
-            return {name: array[kept] for name, array in arrays.items()}
-        if added.label is not None:
-            raise ValueError(f"the arms of {type(self).__name__} are numbered, and take no label")
-        check_keywords(arrays, added.prior, "add_arm")
-        resized = {}
-        for name, array in arrays.items():
-            if name not in added.prior and (array != array[0]).any():
-                raise ValueError(f"the arms differ in {name}, so a new one needs {name}= too")
-            new = checks.numbers(
-                name, added.prior.get(name, array[0]), array.shape[1:], -np.inf, np.inf
-            )
-            resized[name] = np.concatenate([array[kept], new[None]])
-        return resized
-
     def draw(self, axes: Axes, theta: Array, last: Step | None) -> None:
         """Picture one instance, and the last step taken in it. Both are batches of one."""
         from ts_gym.problems import pictures
 
         context = np.ones((1, self.n_features), np.float32) if last is None else last.context
-        pictures.bars(axes, self.scores(theta, context)[0], last, "arm", "expected reward")
+        rewards = self.link(self.scores(theta, context))[0]
+        pictures.bars(axes, rewards, last, "arm", "expected reward")
+
+
+class YesOrNo:
+    """For problems whose reward is 1 with the expected reward as its chance, and otherwise 0."""
+
+    def respond(self, theta: Array, choices: Array, expected: Array, rng: Streams) -> Array:
+        return rng.bernoulli(expected)
+
+    def outcome_chances(self, theta: Array, choices: Array, expected: Array) -> Array | None:
+        return np.column_stack([1 - expected, expected])

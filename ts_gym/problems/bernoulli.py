@@ -8,10 +8,11 @@ from ts_gym import checks
 from ts_gym.actions.arms import MAX_ARMS, Arms
 from ts_gym.models import BernoulliModel
 from ts_gym.numerics.compiled import Array
-from ts_gym.problems.base import NewArm, Problem, YesOrNo
+from ts_gym.problems.base import Problem, YesOrNo
+from ts_gym.problems.live_arms import LiveArms, NewArm, per_arm
 
 
-class BernoulliArms(YesOrNo, Problem):
+class BernoulliArms(LiveArms, YesOrNo, Problem):
     """θ is each arm's chance of paying 1."""
 
     def __init__(self, n_arms: int, prior: Any, drift: float = 0.0) -> None:
@@ -23,9 +24,7 @@ class BernoulliArms(YesOrNo, Problem):
         return theta
 
     def with_arms(self, kept: list[int], added: NewArm | None = None) -> Self:
-        prior = self._per_arm(
-            kept, added, prior=np.column_stack([self.model.alpha, self.model.beta])
-        )
+        prior = per_arm(kept, added, prior=np.column_stack([self.model.alpha, self.model.beta]))
         return self.replace(n_arms=len(prior["prior"]), prior=prior["prior"].T)
 
 
@@ -43,10 +42,7 @@ class BernoulliBandit(BernoulliArms):
     def setup(cls, probs: Any = None, **arguments: Any) -> tuple[Self, Any]:
         if probs is None:
             return cls(**arguments), None
-        if np.ndim(probs) != 1 or len(probs) == 0:
-            raise checks.refusal("probs", "a list with a probability for each arm", probs)
-        if arguments.setdefault("n_arms", len(probs)) != len(probs):
-            raise checks.refusal(
-                "n_arms", f"the length of probs, {len(probs)}", arguments["n_arms"]
-            )
-        return cls(**arguments), checks.numbers("probs", probs, (len(probs),), 0, 1)
+        (n_arms,) = checks.sizes({"n_arms": arguments.get("n_arms")}, (3,), "probs", probs)
+        return cls(**arguments | {"n_arms": n_arms}), checks.numbers(
+            "probs", probs, (n_arms,), 0, 1
+        )

@@ -12,7 +12,7 @@ from ts_gym.actions.arms import MAX_ARMS
 from ts_gym.actions.lists import Lists
 from ts_gym.models import BernoulliModel
 from ts_gym.numerics import draws
-from ts_gym.numerics.compiled import Array, kernel
+from ts_gym.numerics.compiled import Array, checked_kernel
 from ts_gym.numerics.streams import Streams
 from ts_gym.problems.base import Problem
 from ts_gym.simulator import Step
@@ -65,7 +65,7 @@ class CascadingBandit(Problem):
         pictures.bars(axes, theta[0], last, "item", "chance of a click, if read", best)
 
 
-@kernel
+@checked_kernel
 def _fill_chance_of_a_click(theta: Array, choices: Array, out: Array) -> None:
     for row in range(len(theta)):
         none = 1.0
@@ -74,7 +74,7 @@ def _fill_chance_of_a_click(theta: Array, choices: Array, out: Array) -> None:
         out[row] = 1 - none
 
 
-@kernel
+@checked_kernel
 def _fill_clicks(state: Array, runs: Array, theta: Array, choices: Array, clicks: Array) -> None:
     for row, run in enumerate(runs):
         reading = True

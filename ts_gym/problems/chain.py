@@ -44,6 +44,10 @@ class _ChainSimulator(Simulator):
         outcome[:, 2] = self.terminated
         return Step(context, choices, outcome, expected, optimal)
 
+    def optimal_among(self, allowed: Array, step: Step) -> Array:
+        """With one move allowed, nothing better than the move made was within reach."""
+        return np.where(allowed.all(axis=1), step.optimal, step.expected)
+
 
 class DeepChain(MarkovProblem):
     """From the middle of a chain, take `length` steps left (0) or right (1). One end pays 1.

@@ -1,24 +1,91 @@
-"""Arms whose expected reward is a function of (the arm's weights) · (the context)."""
+"""Arms whose score is linear: weights · (the features of that arm, in this context)."""
+
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ts_gym.numerics.compiled import Array, kernel
+from ts_gym import contracts
+from ts_gym.models import Evidence
+from ts_gym.numerics.compiled import Array, checked_kernel, kernel
 from ts_gym.problems.base import Problem
+from ts_gym.simulator import Simulator
 
 MAX_FEATURES = 5000
 
 
-class ContextualProblem(Problem):
-    """θ has a row of weights for each arm. If it is longer than the context, an intercept leads."""
+def _are_features(problem: "LinearScores", features: Any, context: Array) -> Array:
+    model, meaning = problem.model, "the features of the arms"
+    rows = 1 if np.shape(features)[:1] == (1,) and not problem.contextual else len(context)
+    arms = problem.actions.n_units if len(model.shape) == 1 else 1
+    return contracts.finite(features, (rows, arms, model.n_features), meaning, np.float32)
+
+
+class LinearScores(Problem):
+    """All arms share the weights θ, and a subclass defines their `features`."""
+
+    _contracts: ClassVar = Problem._contracts | {"features": _are_features}
+
+    def features(self, context: Array) -> Array:
+        """(rows, arms, d), as float32. Where there is no context, one row will do."""
+        raise NotImplementedError(f"{type(self).__name__} must define features(context)")
+
+    def scores(self, theta: Array, context: Array) -> Array:
+        features = self.features(context)
+        scores = np.empty((len(theta), features.shape[1]))
+        _fill_shared_scores(theta, features, scores)
+        return scores
+
+    def evidence(self, context: Array, choices: Array, outcome: Array) -> Evidence:
+        features = self.features(context)
+        rows = np.arange(len(choices)) if len(features) > 1 else 0
+        return Evidence(np.zeros(choices.shape, int), outcome, features[rows, choices[:, 0]])
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """Whether the scores are still weights · features, which a subclass may have changed."""
+        owner = contracts.definer(type(self), "scores")
+        return owner in (LinearScores, ContextualProblem) and self.model.n_features is not None
+
+
+class _ContextualSimulator(Simulator):
+    """Scores each arm once for both rewards."""
+
+    def __init__(self, problem: Any, *arguments: Any) -> None:
+        super().__init__(problem, *arguments)
+        owners = (contracts.definer(type(problem), name) for name in ("best", "expected_reward"))
+        self._is_plain = problem.is_linear and set(owners) <= {Problem, ContextualProblem}
+
+    def expected_and_optimal(self, choices: Array) -> tuple[Array, Array]:
+        if not self._is_plain:
+            return super().expected_and_optimal(choices)
+        scores = np.empty((2, len(choices)))
+        _fill_chosen_and_top_scores(self.theta, self.context, choices, scores)
+        rewards = self.problem.link(scores)
+        return rewards[0], rewards[1]
+
+
+class ContextualProblem(LinearScores):
+    """Each arm has weights of its own, a row of θ, and the context is the features of them all.
+
+    If a row is longer than the context, an intercept leads.
+    """
 
     contextual = True
+    simulator: type[Simulator] = _ContextualSimulator
 
     def _set_features(self, n_features: int) -> None:
         """With none, only the intercept is left, and the observation is the constant [1]."""
         self.contextual, self.n_features = n_features > 0, max(n_features, 1)
 
     def features(self, context: Array) -> Array:
-        """The context, after a 1 for the intercept if the model has one."""
+        """(rows, 1, d)."""
+        return self._with_intercept(context)[:, None]
+
+    def evidence(self, context: Array, choices: Array, outcome: Array) -> Evidence:
+        return Evidence(choices, outcome, self._with_intercept(context))
+
+    def _with_intercept(self, context: Array) -> Array:
         if self.model.shape[1:] != (1 + context.shape[1],):
             return context
         features = np.empty((len(context), 1 + context.shape[1]), np.float32)
@@ -26,31 +93,43 @@ class ContextualProblem(Problem):
         return features
 
     def scores(self, theta: Array, context: Array) -> Array:
+        if theta.ndim == 2:  # a number for each arm, with no weights
+            return theta
         scores = np.empty(theta.shape[:2])
         _fill_scores(theta, context, scores)
         return scores
 
     def expected_reward(self, theta: Array, context: Array, choices: Array) -> Array:
+        if not self.is_linear:
+            return super().expected_reward(theta, context, choices)
         scores = np.empty(len(theta))
         _fill_chosen_scores(theta, context, choices, scores)
         return self.link(scores)
 
-    def expected_and_optimal(
-        self, theta: Array, context: Array, choices: Array
-    ) -> tuple[Array, Array]:
-        scores = np.empty((2, len(theta)))
-        _fill_chosen_and_top_scores(theta, context, choices, scores)
-        rewards = self.link(scores)
-        return rewards[0], rewards[1]
+
+@checked_kernel
+def _fill_shared_scores(theta: Array, features: Array, out: Array) -> None:
+    for row in range(len(theta)):
+        for arm, x in enumerate(features[row if len(features) > 1 else 0]):
+            out[row, arm] = _product(theta[row], x)
+
+
+@kernel
+def _product(weights: Array, x: Array) -> float:
+    if len(weights) != len(x):
+        raise ValueError("scores need a θ with a weight for each feature, and perhaps an intercept")
+    score = 0.0
+    for i in range(len(x)):
+        score += weights[i] * x[i]
+    return score
 
 
 @kernel
 def _score(theta: Array, context: Array, row: int, arm: int) -> float:
-    first = theta.shape[2] - context.shape[1]
-    score, weights = theta[row, arm, 0] if first else 0.0, theta[row, arm, first:]
-    for i in range(len(weights)):
-        score += weights[i] * context[row, i]
-    return score
+    if row >= len(context) or not 0 <= arm < theta.shape[1]:
+        raise ValueError("scores need a context for each row of θ, and arms that θ has")
+    first = int(theta.shape[2] > context.shape[1])
+    return (theta[row, arm, 0] if first else 0.0) + _product(theta[row, arm, first:], context[row])
 
 
 @kernel
@@ -60,7 +139,7 @@ def _fill_scores(theta: Array, context: Array, out: Array) -> None:
             out[row, arm] = _score(theta, context, row, arm)
 
 
-@kernel
+@checked_kernel
 def _fill_chosen_scores(theta: Array, context: Array, choices: Array, out: Array) -> None:
     for row in range(len(theta)):
         out[row] = _score(theta, context, row, choices[row, 0])
@@ -69,7 +148,7 @@ def _fill_chosen_scores(theta: Array, context: Array, choices: Array, out: Array
 @kernel
 def _fill_chosen_and_top_scores(theta: Array, context: Array, choices: Array, out: Array) -> None:
     for row in range(len(theta)):
-        out[1, row] = -np.inf
+        out[0, row], out[1, row] = np.nan, -np.inf
         for arm in range(theta.shape[1]):
             score = _score(theta, context, row, arm)
             out[0, row] = score if arm == choices[row, 0] else out[0, row]

@@ -10,13 +10,14 @@ from ts_gym.actions.arms import MAX_ARMS, LabelledArms
 from ts_gym.data.columns import LARGEST_FEATURE, Columns
 from ts_gym.models import BernoulliModel, LogisticModel, UnknownNoiseModel, logistics
 from ts_gym.numerics.compiled import Array
-from ts_gym.problems.base import NewArm, YesOrNo
+from ts_gym.problems.base import YesOrNo
 from ts_gym.problems.contextual import ContextualProblem
+from ts_gym.problems.live_arms import LiveArms, NewArm, relabelled
 
 _INTERCEPT_VARIANCE = 9.0  # of a logit: rates from 0.2% to 99.8% are within two deviations
 
 
-class Decisions(ContextualProblem):
+class Decisions(LiveArms, ContextualProblem):
     """Choose among `arms`, which are labels, given `columns`, for "binary" or "real" `rewards`.
 
     Binary rewards get Beta arms, or a logistic model for each arm if there are columns. Real ones
@@ -41,12 +42,6 @@ class Decisions(ContextualProblem):
         else:
             self.model = BernoulliModel(n_arms)
 
-    def scores(self, theta: Array, context: Array) -> Array:
-        return theta if theta.ndim == 2 else super().scores(theta, context)
-
-    def expected_reward(self, theta: Array, context: Array, choices: Array) -> Array:
-        return super().expected_reward(theta.reshape(*theta.shape[:2], -1), context, choices)
-
     def link(self, scores: Array) -> Array:
         return logistics(scores) if isinstance(self.model, LogisticModel) else scores
 
@@ -55,14 +50,3 @@ class Decisions(ContextualProblem):
 
     def with_arms(self, kept: list[int], added: NewArm | None = None) -> Self:
         return self.replace(arms=relabelled(self.arms, kept, added))
-
-
-def relabelled(labels: Sequence[Any], kept: list[int], added: NewArm | None) -> list[Any]:
-    """The labels of the `kept` arms, and then that of the `added` one."""
-    if added is None:
-        return [labels[i] for i in kept]
-    if added.label is None or added.prior:
-        raise ValueError("here a new arm takes a label, and no prior of its own")
-    if added.label in labels:
-        raise ValueError(f"there already is an arm {added.label!r}")
-    return [*(labels[i] for i in kept), added.label]

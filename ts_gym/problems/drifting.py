@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ts_gym.numerics import draws
 from ts_gym.numerics.compiled import Array, kernel
 from ts_gym.problems.bernoulli import BernoulliArms
 from ts_gym.simulator import Simulator, Step
@@ -26,7 +27,8 @@ class _DriftingSimulator(Simulator):
 
     def _restart_drift(self) -> None:
         model: Any = self.problem.model
-        self.theta, self._optimal = self._first_theta, None
+        self._played = self.theta = self._first_theta
+        self._optimal = None
         self.alpha, self.beta = (
             np.tile(p, (len(self.theta), 1)) for p in (model.alpha, model.beta)
         )
@@ -35,8 +37,13 @@ class _DriftingSimulator(Simulator):
         model: Any = self.problem.model
         step = super().step(choices)
         _drift(self.alpha, self.beta, model.alpha, model.beta, model.drift, choices, step.outcome)
-        self.theta, self._optimal = self.rng.beta(self.alpha, self.beta), None
+        self._played, self.theta, self._optimal = self.theta, np.empty(self.theta.shape), None
+        draws.betas(self.rng.state, self.rng.runs, self.alpha, self.beta, self.theta)
         return step
+
+    @property
+    def played_theta(self) -> Array:
+        return self._played
 
 
 @kernel

@@ -9,16 +9,17 @@ from ts_gym.actions.arms import MAX_ARMS, Arms
 from ts_gym.models import UnknownNoiseModel
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
-from ts_gym.problems.base import NewArm
 from ts_gym.problems.contextual import MAX_FEATURES, ContextualProblem
+from ts_gym.problems.live_arms import LiveArms, NewArm, per_arm
 
 
-class LinearBandit(ContextualProblem):
+class LinearBandit(LiveArms, ContextualProblem):
     """Arm k pays θₖ₀ + θₖ · features, plus Gaussian noise. With no features, plain Gaussian arms.
 
     Agents learn each arm's noise, and their prior has no units: `prior_variance` is that of a
     weight, as a multiple of the noise variance. The env draws features from U(−1, 1) and weights
-    from N(0, 1), adds noise of `noise_std`, and multiplies the reward by `reward_scale`.
+    from N(0, 1), adds noise of `noise_std`, and multiplies the reward by `reward_scale`. It also
+    takes the true `weights`: a row for each arm, with the intercept first, or each arm's mean.
     """
 
     context_range = (-1.0, 1.0)
@@ -38,6 +39,24 @@ class LinearBandit(ContextualProblem):
         self.actions = Arms(self.n_arms)
         self.model = UnknownNoiseModel((n_arms, 1 + n_features), prior_variance, self.reward_scale)
 
+    @classmethod
+    def setup(cls, weights: Any = None, **arguments: Any) -> tuple[Self, Any]:
+        if weights is None:
+            return cls(**arguments), None
+        table = np.asarray(weights, object)
+        table = table[:, None] if table.ndim == 1 else table
+        n_features = arguments.get("n_features")
+        width = (
+            None
+            if n_features is None
+            else 1 + checks.whole("n_features", n_features, 0, MAX_FEATURES)
+        )
+        given = {"n_arms": arguments.get("n_arms"), "1 + n_features": width}
+        n_arms, width = checks.sizes(given, (3, 6), "weights", table)
+        problem = cls(**arguments | {"n_arms": n_arms, "n_features": width - 1})
+        truth = checks.numbers("weights", table, (n_arms, width), -1e12, 1e12)
+        return problem, problem.reward_scale * truth
+
     def sample_context(self, rng: Streams) -> Array:
         if not self.contextual:
             return super().sample_context(rng)
@@ -48,5 +67,5 @@ class LinearBandit(ContextualProblem):
         return expected[:, None] + noise * rng.standard_normal(1)
 
     def with_arms(self, kept: list[int], added: NewArm | None = None) -> Self:
-        noise = self._per_arm(kept, added, noise_std=self.noise_std)
+        noise = per_arm(kept, added, noise_std=self.noise_std)
         return self.replace(n_arms=len(noise["noise_std"]), **noise)

@@ -16,18 +16,12 @@ class MarkovProblem(Problem):
     """The context is the state's index. An outcome is (reward, next state, terminated)."""
 
     contextual = True
-    outcome_size = 3
+    has_states = True
     n_states: int
 
     @property
     def observation_space(self) -> spaces.Space[Any]:
         return spaces.Discrete(self.n_states)
-
-    def require_bandit(self, rule: str) -> None:
-        raise ValueError(
-            f"{rule} is for bandits, and {type(self).__name__} has states: the valid agents are "
-            "PSRL, ThompsonSampling, Greedy, EpsilonGreedy and Random"
-        )
 
     def observation(self, context: Array) -> Array:
         return context[:, 0].astype(int)
@@ -38,13 +32,6 @@ class MarkovProblem(Problem):
 
     def scores(self, theta: Array, context: Array) -> Array:
         return self.action_values(theta)[np.arange(len(theta)), self.observation(context)]
-
-    def outcome_from(self, rewards: Array, next_obs: Any, terminated: Any) -> Array:
-        if next_obs is None or terminated is None:
-            raise ValueError(
-                f"to learn {type(self).__name__}, update() needs next_obs and terminated"
-            )
-        return np.column_stack([rewards, next_obs, np.broadcast_to(terminated, len(rewards))])
 
     def check_outcome(self, choices: Array, outcome: Array) -> None:
         super().check_outcome(choices, outcome[:, :1])

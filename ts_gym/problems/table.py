@@ -13,9 +13,8 @@ from ts_gym.data.columns import MAX_CATEGORIES, Columns
 from ts_gym.models import BINARY, UnknownNoiseModel
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
-from ts_gym.problems.base import NewArm
 from ts_gym.problems.contextual import ContextualProblem
-from ts_gym.problems.decisions import relabelled
+from ts_gym.problems.live_arms import LiveArms, NewArm, relabelled
 from ts_gym.simulator import Simulator, Step
 
 if TYPE_CHECKING:
@@ -62,8 +61,12 @@ class _TableSimulator(Simulator):
         self.context = self.truth.features[self.order[self.shown % len(self.order)]]
         return Step(context, choices, right[:, None], right, np.ones(len(right)))
 
+    def optimal_among(self, allowed: Array, step: Step) -> Array:
+        classes = self.truth.labels[self.order[self.shown - 1]]
+        return allowed[np.arange(len(classes)), classes].astype(float)
 
-class TableBandit(ContextualProblem):
+
+class TableBandit(LiveArms, ContextualProblem):
     """See a row's features and guess its class. The reward is 1 if the guess is right.
 
     Action i is `classes[i]`, and the model is `LinearBandit`'s. `setup` takes the env's arguments.

@@ -11,9 +11,9 @@ import numpy as np
 from ts_gym.actions import outcomes
 from ts_gym.actions.base import PADDING, total
 from ts_gym.actions.paths import Paths
-from ts_gym.models import Evidence, LogNormalModel
+from ts_gym.models import POSITIVE, Evidence, LogNormalModel
 from ts_gym.numerics import draws
-from ts_gym.numerics.compiled import Array, kernel
+from ts_gym.numerics.compiled import Array, checked_kernel
 from ts_gym.numerics.streams import Streams
 from ts_gym.problems.base import Problem
 from ts_gym.simulator import Step
@@ -30,7 +30,6 @@ class PathProblem(Problem):
     """
 
     actions: Paths
-    sign = -1
 
     def __init__(self, graph: Any, source: Hashable, target: Hashable) -> None:
         self.actions = Paths(graph, source, target)
@@ -39,11 +38,6 @@ class PathProblem(Problem):
 
     def scores(self, theta: Array, context: Array) -> Array:
         return -theta
-
-    def units_swapped(self) -> float:
-        """Two good paths differ in a fifth to a quarter of their edges. The number is fitted."""
-        direct = self.actions.best(-np.ones((1, len(self.edges))))
-        return max(np.count_nonzero(direct != PADDING) / 4.5, 1)
 
     def decode_edges(self, action: Any) -> list[tuple[Any, ...]]:
         """The edges that an action stands for, with their keys in a multigraph."""
@@ -68,6 +62,7 @@ class TimedPathProblem(PathProblem):
 
     model: LogNormalModel
     itemised = True
+    support = POSITIVE
 
     def expected_reward(self, theta: Array, context: Array, choices: Array) -> Array:
         return -total(theta, choices)
@@ -90,7 +85,7 @@ def noisy_times(theta: Array, choices: Array, variance: float, rng: Streams) -> 
     return times
 
 
-@kernel
+@checked_kernel
 def _fill_times(
     state: Array, runs: Array, theta: Array, choices: Array, variance: float, times: Array
 ) -> None:

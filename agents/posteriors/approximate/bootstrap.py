@@ -1,25 +1,103 @@
-"""The bootstrap with a randomised prior (§5.4)."""
+"""The bootstrap with a randomised prior (§5.4). To draw:
+
+1. resample the history: as many steps as it has, with replacement
+2. draw φ⁰ from the prior, whose covariance is Σ
+3. return the φ that maximises  ln p(resampled history | φ) − ½(φ − φ⁰)ᵀΣ⁻¹(φ − φ⁰)
+"""
 
 import numpy as np
 
-from agents.posteriors.approximate.laplace import HistoryPosterior, NewtonMethod
-from agents.posteriors.base import Posterior
-from agents.posteriors.regression import GAUSSIAN, Regression, as_regression
+from agents.posteriors.approximate.base import DensityPosterior, NewtonMethod, coordinates_of
+from agents.posteriors.base import Posterior, require_sound
 from agents.posteriors.solvers import newton
-from agents.posteriors.solvers.density import Density
-from agents.posteriors.solvers.history import END
+from agents.posteriors.solvers.density import END
 from ts_gym.models import Evidence, Model
+from ts_gym.models.families import GaussianPrior
 from ts_gym.numerics import draws
 from ts_gym.numerics.arrays import grown
 from ts_gym.numerics.compiled import Array, kernel
 from ts_gym.numerics.streams import Streams
 
 
-class Bootstrap(NewtonMethod):
-    """A draw is the best fit to a resampled history, pulled toward a draw θ⁰ from the prior.
+class BootstrapPosterior(DensityPosterior):
+    """`step_terms` and `step_values` list each step's observations, to resample together."""
 
-    It maximises the resampled log likelihood − ½(θ − θ⁰)ᵀΣ⁻¹(θ − θ⁰), Σ the prior covariance.
-    """
+    state_names = ("history", "steps", "step_terms", "step_values")
+
+    def sample(self, rng: Streams) -> Array:
+        phi = np.empty((len(rng), *self.coordinates.shape))
+        for rows in rng.waves():
+            own = rng.select(rows)
+            counts = self._counts(own.state, own.runs)
+            phi[rows] = self._best_fit(counts, self.coordinates.prior_draws(own), own.runs)
+        return self.coordinates.theta(phi)
+
+    def _best_fit(self, counts: Array, centre: Array, runs: Array) -> Array:
+        """Step 3: the mode under the prior N(φ⁰, Σ)."""
+        self._pull.mean[runs] = centre
+        density = self.history.density.resampled(*counts, self._pull)
+        newton.find_modes(density, self._fit, runs, centre, self._stopping)
+        return self._fit.mode[runs]
+
+    def _counts(self, state: Array | None, runs: Array) -> Array:
+        """How often each distinct observation comes up, and the sum of its values."""
+        counts = np.zeros((2, len(self.step_terms), self.history.capacity))
+        _resample(self.step_terms, self.step_values, self.steps, state, runs, counts)
+        return counts
+
+    def estimate(self, runs: Array) -> Array:
+        distinct, rows = np.unique(runs, return_inverse=True)
+        phi = self._best_fit(self._counts(None, distinct), self._prior_mean, distinct)
+        return self.coordinates.theta(phi[rows])
+
+    def __init__(self, model: Model, rng: Streams, method: "Bootstrap") -> None:
+        super().__init__(model, rng, coordinates_of(model))
+        self.steps = 0
+        self.step_terms = np.zeros((len(rng), 0, 0), int)
+        self.step_values = np.zeros((len(rng), 0, 0))
+        self._fit = newton.empty_fit(len(rng), *self.coordinates.shape)
+        self._prior_mean, variance = self.coordinates.prior_moments()
+        self._pull = GaussianPrior(np.zeros(self._fit.mode.shape), 1 / variance[None])
+        self._stopping = method.stopping
+
+    def update(self, evidence: Evidence, rng: Streams) -> None:
+        terms, values, _ = self.history.record(evidence, rng.runs)
+        n_runs, width = len(self.step_terms), terms.shape[1]
+        start, self.steps = self.steps, self.steps + len(terms) // n_runs
+        if self.steps > self.step_terms.shape[1]:
+            self.step_terms = grown(self.step_terms.reshape(n_runs, -1, width), 2 * self.steps)
+            self.step_values = grown(self.step_values.reshape(n_runs, -1, width), 2 * self.steps)
+        self.step_terms[:, start : self.steps] = terms.reshape(n_runs, -1, width)
+        self.step_values[:, start : self.steps] = values.reshape(n_runs, -1, width)
+
+    def bytes_per_step(self) -> int:
+        return super().bytes_per_step() + 64
+
+    def restored(self) -> None:
+        terms, values = self.step_terms, self.step_values
+        fits = terms.shape == values.shape and 0 <= self.steps <= terms.shape[1]
+        known = (terms >= END) & (terms < max(self.history.capacity, 1))
+        require_sound("list of steps", holds=fits and known.all())
+        require_sound("list of steps", values[terms != END])
+
+
+@kernel
+def _resample(
+    terms: Array, values: Array, steps: int, state: Array | None, runs: Array, counts: Array
+) -> None:
+    """Step 1. With no random `state`, each step is taken once."""
+    for run in runs:
+        for step in range(steps):
+            if state is not None:
+                step = draws.integer(state, run, steps)
+            for j, term in enumerate(terms[run, step]):
+                if END < term < counts.shape[2]:
+                    counts[0, run, term] += 1
+                    counts[1, run, term] += values[run, step, j]
+
+
+class Bootstrap(NewtonMethod):
+    """A draw is the best fit to a resampled history, pulled toward a draw from the prior."""
 
     name = "bootstrap"
 
@@ -27,72 +105,4 @@ class Bootstrap(NewtonMethod):
         super().__init__(tolerance, max_iterations)
 
     def start(self, model: Model, rng: Streams) -> Posterior:
-        return BootstrapPosterior(as_regression(model), rng, self)
-
-
-class BootstrapPosterior(HistoryPosterior):
-    """`step_terms` and `step_values` list each step's observations, to resample together."""
-
-    def __init__(self, regression: Regression, rng: Streams, method: Bootstrap) -> None:
-        super().__init__(regression, rng, method)
-        self.steps = 0
-        self.step_terms = np.zeros((len(rng), 0, 0), int)
-        self.step_values = np.zeros((len(rng), 0, 0))
-        self._fit = newton.empty_fit(len(rng), *regression.shape)
-        mean, variance = regression.prior_moments()
-        self._prior_mean, self._prior_precision = mean, 1 / variance[None]
-
-    def update(self, evidence: Evidence, rng: Streams) -> None:
-        design = self.regression.design(evidence)
-        found = self.record(design, rng.runs)
-        n_runs, width = len(self.step_terms), found.shape[1]
-        start, self.steps = self.steps, self.steps + len(found) // n_runs
-        if self.steps > self.step_terms.shape[1]:
-            self.step_terms = grown(self.step_terms.reshape(n_runs, -1, width), 2 * self.steps)
-            self.step_values = grown(self.step_values.reshape(n_runs, -1, width), 2 * self.steps)
-        self.step_terms[:, start : self.steps] = found.reshape(n_runs, -1, width)
-        self.step_values[:, start : self.steps] = design.values.reshape(n_runs, -1, width)
-
-    def sample(self, rng: Streams) -> Array:
-        phi = np.empty((len(rng), *self.regression.shape))
-        terms, log = self.history.terms, (self.step_terms, self.step_values, self.steps)
-        for wave in rng.waves():
-            own = rng.select(wave)
-            times, total = np.zeros(terms.times.shape), np.zeros(terms.total.shape)
-            _resample(*log, own.state, own.runs, times, total)
-            resampled = self._density._replace(terms=terms._replace(times=times, total=total))
-            phi[wave] = self._maximise(resampled, self.regression.prior_draws(own), own.runs)
-        return self.regression.theta(phi)
-
-    def estimate(self, runs: Array) -> Array:
-        return self.regression.theta(self._maximise(self._density, self._prior_mean, runs))
-
-    def bytes_per_step(self) -> int:
-        return super().bytes_per_step() + 64
-
-    def restored(self) -> None:
-        super().restored()
-        known = (self.step_terms >= END) & (self.step_terms < self.history.terms.total.shape[1])
-        fits = self.step_terms.shape == self.step_values.shape
-        if not (fits and known.all() and 0 <= self.steps <= self.step_terms.shape[1]):
-            raise ValueError("its list of steps is inconsistent")
-
-    def _maximise(self, density: Density, centre: Array, runs: Array) -> Array:
-        centres = np.empty(self._fit.mode.shape)
-        centres[runs] = centre
-        pulled = density._replace(prior=GAUSSIAN, a=centres, b=self._prior_precision)
-        newton.fit_from(centre, pulled, self._fit, runs, *self._stopping)
-        return self._fit.mode[runs]
-
-
-@kernel
-def _resample(
-    terms: Array, values: Array, steps: int, state: Array, runs: Array, times: Array, total: Array
-) -> None:
-    for run in runs:
-        for _ in range(steps):
-            step = draws.integer(state, run, steps)
-            for j, term in enumerate(terms[run, step]):
-                if term != END:
-                    times[run, term] += 1
-                    total[run, term] += values[run, step, j]
+        return BootstrapPosterior(model, rng, self)

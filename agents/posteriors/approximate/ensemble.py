@@ -3,9 +3,9 @@
 from agents.posteriors.approximate.incremental import EnsemblePosterior
 from agents.posteriors.approximate.network import NetworkEnsemble, Training
 from agents.posteriors.base import Method, Posterior
-from agents.posteriors.regression import as_regression, is_regression
 from ts_gym import checks
 from ts_gym.models import Model, NetworkModel
+from ts_gym.models.base import is_regression
 from ts_gym.numerics.streams import Streams
 
 
@@ -45,7 +45,7 @@ class Ensemble(Method):
     def start(self, model: Model, rng: Streams) -> Posterior:
         if isinstance(model, NetworkModel):
             return NetworkEnsemble(model, rng, self.size, self.perturb, self.training)
-        regression = as_regression(model)
+        regression = model.regression()
         checks.fits_in_memory("the ensemble", len(rng), self.size, *regression.shape)
         members = regression.prior_draws(rng.repeat(self.size))
         return EnsemblePosterior(

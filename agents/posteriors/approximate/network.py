@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.posteriors.base import Posterior
+from agents.posteriors.base import Posterior, require_sound
 from ts_gym import checks
 from ts_gym.models import Evidence, NetworkModel
+from ts_gym.models.regression import check_design
 from ts_gym.numerics import draws
 from ts_gym.numerics.arrays import grown
 from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
@@ -36,6 +37,7 @@ class _Members(NamedTuple):
 
 class NetworkEnsemble(Posterior):
     model: NetworkModel
+    state_names = ("members", "played", "steps", "slots", "targets")
 
     def __init__(
         self, model: NetworkModel, rng: Streams, size: int, perturb: bool, training: Training
@@ -57,6 +59,8 @@ class NetworkEnsemble(Posterior):
         self.targets = np.zeros((len(rng), 0, size), np.float32)  # y + w, for each member
 
     def update(self, evidence: Evidence, rng: Streams) -> None:
+        shapes = len(rng), len(self._similarity), evidence.features.shape[1]
+        check_design(evidence.units, evidence.features[:, None], evidence.values, *shapes)
         for wave in rng.waves():
             own, (units, values, _) = rng.select(wave), evidence.select(wave)
             if self.steps == self.slots.shape[1]:
@@ -87,8 +91,8 @@ class NetworkEnsemble(Posterior):
         known &= ((self.played[:, 1:] < 0) | (self.played[:, :-1] >= 0)).all()
         used = self.slots[:, : self.steps]
         known &= ((used >= 0) & (used < (self.played >= 0).sum(axis=1)[:, None])).all()
-        if not (known and 0 <= self.steps <= self.slots.shape[1] == self.targets.shape[1]):
-            raise ValueError("its history is inconsistent")
+        known &= 0 <= self.steps <= self.slots.shape[1] == self.targets.shape[1]
+        require_sound("networks", *self.members, self.targets, holds=known)
 
     def _predictions(self, runs: Array, members: Array) -> Array:
         out = np.empty((len(runs), *self.model.shape))

@@ -1,1 +1,5 @@
-"""Posteriors in closed form."""
+"""Posteriors in closed form. Importing a file registers its posterior with its model."""
+
+from agents.posteriors.exact import beta, finite, linear, lognormal, tabular, unknown_noise
+
+__all__ = ["beta", "finite", "linear", "lognormal", "tabular", "unknown_noise"]

@@ -1,18 +1,26 @@
 """The Beta posterior of Bernoulli arms and cascades (§3)."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from agents.posteriors.base import Conjugate
+from agents.posteriors.base import Conjugate, require_sound
+from agents.posteriors.exact.registry import conjugate_to
+from agents.posteriors.marginals.beta import BetaMarginals
 from ts_gym.models import BernoulliModel, Evidence
+from ts_gym.numerics import draws
 from ts_gym.numerics.arrays import for_each_run
-from ts_gym.numerics.compiled import Array, kernel
+from ts_gym.numerics.compiled import Array, checked_kernel
 from ts_gym.numerics.streams import Streams
 
 
+@conjugate_to(BernoulliModel)
 class BetaPosterior(Conjugate):
     """θₖ ~ Beta(`alpha`, `beta`): the prior's parameters, plus the successes and the failures."""
+
+    model: BernoulliModel
+    state_names = ("alpha", "beta")
 
     def __init__(self, model: BernoulliModel, rng: Streams) -> None:
         self.model = model
@@ -23,14 +31,29 @@ class BetaPosterior(Conjugate):
         _count(self.alpha, self.beta, rng.runs, evidence.units, evidence.values)
 
     def sample(self, rng: Streams) -> Array:
-        return rng.beta(self.alpha, self.beta)
+        theta = np.empty((len(rng.runs), self.alpha.shape[1]))
+        draws.betas(rng.state, rng.runs, self.alpha, self.beta, theta)
+        return theta
 
     def estimate(self, runs: Array) -> Array:
         return (self.alpha / (self.alpha + self.beta)).take(runs, axis=0)
 
     def moments(self, runs: Array) -> tuple[Array, Array]:
-        mean = self.estimate(runs)
-        return mean, np.sqrt(mean * (1 - mean) / (self.alpha[runs] + self.beta[runs] + 1))
+        beliefs = self.marginals(runs)
+        return beliefs.mean, beliefs.std
+
+    def marginals(self, runs: Array, features: Array | None = None) -> Any:
+        if features is not None:
+            return None
+        alpha, beta = self.alpha.take(runs, axis=0), self.beta.take(runs, axis=0)
+        return BetaMarginals(alpha, beta, (self.model.alpha, self.model.beta))
+
+    def restored(self) -> None:
+        require_sound(
+            "α and β",
+            positive=np.minimum(self.alpha, self.beta),
+            holds=self.alpha + self.beta < np.inf,
+        )
 
     def natural(self) -> list[Array]:
         return [self.alpha.copy(), self.beta.copy()]
@@ -39,7 +62,7 @@ class BetaPosterior(Conjugate):
         self.alpha[:], self.beta[:] = parameters
 
 
-@kernel
+@checked_kernel
 def _count(alpha: Array, beta: Array, runs: Array, units: Array, successes: Array) -> None:
     for row, run in enumerate(runs):
         for j in range(units.shape[1]):

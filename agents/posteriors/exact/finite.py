@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from agents.posteriors.base import Posterior
+from agents.posteriors.base import Posterior, require_sound
+from agents.posteriors.exact.registry import conjugate_to
 from ts_gym import checks
 from ts_gym.models import Evidence, FiniteModel
 from ts_gym.numerics.arrays import for_each_run
@@ -10,8 +11,10 @@ from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
 
 
+@conjugate_to(FiniteModel)
 class FinitePosterior(Posterior):
     model: FiniteModel
+    state_names = ("possible",)
 
     def __init__(self, model: FiniteModel, rng: Streams) -> None:
         self.model = model
@@ -39,6 +42,10 @@ class FinitePosterior(Posterior):
     def moments(self, runs: Array) -> tuple[Array, Array]:
         mean, squares = self.estimate(runs), self._chances(runs) @ self.model.hypotheses**2
         return mean, np.sqrt(np.maximum(squares - mean**2, 0))
+
+    def restored(self) -> None:
+        flags = np.isin(self.possible, (0, 1))
+        require_sound("hypotheses", positive=self.possible.sum(axis=1), holds=flags)
 
     def _chances(self, runs: Array) -> Array:
         return self.possible[runs] / self.possible[runs].sum(axis=1, keepdims=True)

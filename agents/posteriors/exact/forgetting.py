@@ -1,8 +1,10 @@
 """Forgetting, for any conjugate posterior (§6.3)."""
 
+from typing import Any, ClassVar
+
 import numpy as np
 
-from agents.posteriors.base import Conjugate, Posterior
+from agents.posteriors.base import Conjugate, Posterior, require_sound
 from ts_gym.models import Evidence
 from ts_gym.numerics.arrays import grown
 from ts_gym.numerics.compiled import Array
@@ -11,6 +13,8 @@ from ts_gym.numerics.streams import Streams
 
 class Forgetful(Posterior):
     """Draws from `latest`, a conjugate posterior from which it removes old evidence."""
+
+    state_names: ClassVar[tuple[str, ...]] = ("latest",)
 
     def __init__(self, current: Conjugate, rng: Streams) -> None:
         self.model, self.latest = current.model, current
@@ -24,22 +28,21 @@ class Forgetful(Posterior):
             for wave in rng.waves():
                 self.step(evidence.select(wave), rng.select(wave))
 
-    @property
-    def current(self) -> Conjugate:
-        return self.latest
-
     def step(self, evidence: Evidence, rng: Streams) -> None:
         """Take one row of evidence for each run."""
         raise NotImplementedError
 
     def sample(self, rng: Streams) -> Array:
-        return self.current.sample(rng)
+        return self.latest.sample(rng)
 
     def estimate(self, runs: Array) -> Array:
-        return self.current.estimate(runs)
+        return self.latest.estimate(runs)
 
     def moments(self, runs: Array) -> tuple[Array, Array] | None:
-        return self.current.moments(runs)
+        return self.latest.moments(runs)
+
+    def marginals(self, runs: Array, features: Array | None = None) -> Any:
+        return self.latest.marginals(runs, features)
 
 
 class Decaying(Forgetful):
@@ -50,9 +53,9 @@ class Decaying(Forgetful):
         self._keep, self._pull = 1 - decay, [decay * part for part in self._prior]
 
     def step(self, evidence: Evidence, rng: Streams) -> None:
-        parts = zip(self.current.natural(), self._pull, strict=True)
-        self.current.set_natural([self._keep * now + pull for now, pull in parts])
-        self.current.update(evidence, rng)
+        parts = zip(self.latest.natural(), self._pull, strict=True)
+        self.latest.set_natural([self._keep * now + pull for now, pull in parts])
+        self.latest.update(evidence, rng)
 
 
 class Windowed(Forgetful):
@@ -61,6 +64,8 @@ class Windowed(Forgetful):
     The evidence that leaves is subtracted. Subtraction gathers rounding errors, so a second
     posterior, `fresh`, starts from the prior and takes over each time that it has a full window.
     """
+
+    state_names = ("latest", "fresh", "steps", "kept")
 
     def __init__(self, current: Conjugate, rng: Streams, window: int) -> None:
         super().__init__(current, rng)
@@ -72,16 +77,16 @@ class Windowed(Forgetful):
 
     def step(self, evidence: Evidence, rng: Streams) -> None:
         slot = self.steps % self._window
-        self.current.update(evidence, rng)
+        self.latest.update(evidence, rng)
         self.fresh.update(evidence, rng)
         if slot == self._window - 1:
-            self.current.set_natural(self.fresh.natural())
+            self.latest.set_natural(self.fresh.natural())
             self.fresh.set_natural(self._prior)
         elif self.steps >= self._window:
             self._scratch.set_natural(self._prior)
             self._scratch.update(Evidence(*(part[:, slot].copy() for part in self.kept)), rng)
-            parts = zip(self.current.natural(), self._scratch.natural(), self._prior, strict=True)
-            self.current.set_natural([now - (leaving - prior) for now, leaving, prior in parts])
+            parts = zip(self.latest.natural(), self._scratch.natural(), self._prior, strict=True)
+            self.latest.set_natural([now - (leaving - prior) for now, leaving, prior in parts])
         self._keep(evidence, slot)
         self.steps += 1
 
@@ -101,12 +106,13 @@ class Windowed(Forgetful):
 
     def restored(self) -> None:
         units, values, features = self.kept
-        n_features = self.model.n_features
-        sound = (
-            units.shape == values.shape
-            and units.shape[1] == features.shape[1] >= min(self.steps, self._window)
-            and (units.size == 0 or features.shape[2] == n_features)
-            and ((units >= -np.isnan(values).astype(int)) & (units < self.model.n_units)).all()
-        )
-        if not sound:
-            raise ValueError("its window is inconsistent")
+        fits = units.shape == values.shape and units.shape[1] == features.shape[1]
+        fits &= 0 <= min(self.steps, self._window) <= units.shape[1]
+        fits &= units.size == 0 or self.model.n_features in (None, features.shape[2])
+        require_sound("window", features, holds=fits)
+        seen = ~np.isnan(values)
+        known = (units[seen] >= 0) & (units[seen] < (self.model.n_units or np.inf))
+        require_sound("window", holds=known & self.model.support.holds(values[seen]))
+
+    def renumber(self, numbers: Array) -> None:
+        self.kept = self.kept.renumbered(numbers)

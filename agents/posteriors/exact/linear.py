@@ -1,13 +1,14 @@
-"""Exact Bayesian linear regression: assortments (§7.2) and the correlated bridge (example 4.2)."""
+"""Exact Bayesian linear regression: example 7.1, assortments (§7.2) and the correlated bridge."""
 
 import math
 
 import numpy as np
 
-from agents.posteriors.base import Conjugate
+from agents.posteriors.base import Conjugate, require_sound
+from agents.posteriors.exact.registry import conjugate_to
 from agents.posteriors.gaussian import GaussianPosterior
-from agents.posteriors.regression import Design, as_regression
-from ts_gym.models import Evidence, LogNormalModel, Model
+from ts_gym.models import CorrelatedLogNormalModel, Evidence, LinearModel, Model
+from ts_gym.models.regression import Design, check_design
 from ts_gym.numerics import draws
 from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
 from ts_gym.numerics.streams import Streams
@@ -19,27 +20,31 @@ from ts_gym.numerics.triangular import (
 )
 
 
+@conjugate_to(LinearModel)
+@conjugate_to(CorrelatedLogNormalModel)
 class LinearPosterior(Conjugate, GaussianPosterior):
     """Each block is N(R⁻¹z, (RᵀR)⁻¹). `factor` holds R, with z as one more column."""
 
+    state_names = ("factor",)
+
     def __init__(self, model: Model, rng: Streams) -> None:
-        self.model = model
-        self.regression = regression = as_regression(model)
-        self.factor = diagonal_factors(regression.b, len(rng), extra=1)
-        self.factor[..., :-1, -1] = regression.a * np.sqrt(regression.b)
+        self.model, self.coordinates = model, model.regression()
+        mean, precision = (part[0] for part in self.coordinates.prior)
+        self.factor = diagonal_factors(precision, len(rng), extra=1)
+        self.factor[..., :-1, -1] = mean * np.sqrt(precision)
 
     def update(self, evidence: Evidence, rng: Streams) -> None:
-        observe(self.factor, rng.runs, self.regression.design(evidence))
+        observe(self.factor, rng.runs, self.coordinates.design(evidence), self.coordinates.shape[1])
 
     def sample(self, rng: Streams) -> Array:
-        return self.regression.theta(self._solved(rng.runs, rng.state))
+        return self.coordinates.theta(self._solved(rng.runs, rng.state))
 
     def gaussian(self, runs: Array) -> tuple[Array, Array]:
-        return self._solved(runs, draws.NO_STREAMS), self.factor
+        return self._solved(runs, None), self.factor
 
     def estimate(self, runs: Array) -> Array:
         # The mean of exp(φ) depends on the spread of φ too.
-        moments = self.moments(runs) if isinstance(self.model, LogNormalModel) else None
+        moments = self.moments(runs) if self.coordinates.is_logarithm else None
         return super().estimate(runs) if moments is None else moments[0]
 
     def natural(self) -> list[Array]:
@@ -48,19 +53,24 @@ class LinearPosterior(Conjugate, GaussianPosterior):
     def set_natural(self, parameters: list[Array]) -> None:
         self.factor = from_gram(parameters[0])
 
-    def _solved(self, runs: Array, state: Array) -> Array:
-        out = np.empty((len(runs), *self.regression.shape))
+    def restored(self) -> None:
+        require_sound(
+            "factor", self.factor, positive=np.einsum("...ii->...i", self.factor)[..., :-1]
+        )
+
+    def _solved(self, runs: Array, state: Array | None) -> Array:
+        out = np.empty((len(runs), *self.coordinates.shape))
         _solve_all(self.factor, state, runs, out)
         return out
 
 
 @kernel
-def _solve_all(factor: Array, state: Array, runs: Array, out: Array) -> None:
-    """R⁻¹(z + standard normal noise), or the mean if there are no streams."""
+def _solve_all(factor: Array, state: Array | None, runs: Array, out: Array) -> None:
+    """R⁻¹(z + standard normal noise), or the mean if there is no random `state`."""
     for row, run in enumerate(runs):
         for block in range(out.shape[1]):
             for i in range(out.shape[2]):
-                noise = draws.normal(state, run) if len(state) else 0.0
+                noise = draws.normal(state, run) if state is not None else 0.0
                 out[row, block, i] = factor[run, block, i, -1] + noise
             solve(factor[run, block], out[row, block])
 
@@ -79,14 +89,17 @@ def from_gram(matrices: Array) -> Array:
     return factors
 
 
-def observe(factor: Array, runs: Array, design: Design) -> None:
-    """Rotate each observation's (features, value) into its block's factor."""
-    _observe(factor, runs, *design)
+def observe(factor: Array, runs: Array, design: Design, size: int) -> None:
+    """Rotate each observation's `size` features and its value into its block's factor."""
+    _observe(factor, runs, *design, size)
 
 
 @allocating_kernel
-def _observe(factor: Array, runs: Array, blocks: Array, features: Array, values: Array) -> None:
-    width, size = blocks.shape[1], features.shape[2]
+def _observe(
+    factor: Array, runs: Array, blocks: Array, features: Array, values: Array, size: int
+) -> None:
+    check_design(blocks, features, values, len(runs), factor.shape[1], size)
+    width = blocks.shape[1]
     waiting = np.empty((width, factor.shape[3]))
     for row, run in enumerate(runs):
         count = 0

@@ -4,17 +4,23 @@ import math
 
 import numpy as np
 
-from agents.posteriors.base import Conjugate, Marginals
+from agents.posteriors.base import Conjugate, require_sound
+from agents.posteriors.exact.registry import conjugate_to
+from agents.posteriors.marginals.gaussian import LogMarginals, Marginals
 from ts_gym.models import Evidence, LogNormalModel
+from ts_gym.models.lognormal import lognormal_moments
+from ts_gym.numerics import draws
 from ts_gym.numerics.arrays import for_each_run
-from ts_gym.numerics.compiled import Array, kernel
+from ts_gym.numerics.compiled import Array, checked_kernel, kernel
 from ts_gym.numerics.streams import Streams
 
 
+@conjugate_to(LogNormalModel)
 class LogNormalPosterior(Conjugate):
     """ln θₑ ~ N(`mu`, `sigma`²), independently for each edge."""
 
     model: LogNormalModel
+    state_names = ("mu", "sigma")
 
     def __init__(self, model: LogNormalModel, rng: Streams) -> None:
         self.model = model
@@ -26,7 +32,8 @@ class LogNormalPosterior(Conjugate):
         _condition(self.mu, self.sigma, noise, rng.runs, evidence.units, evidence.values)
 
     def sample(self, rng: Streams) -> Array:
-        log_theta = rng.normal(self.mu, self.sigma)
+        log_theta = np.empty((len(rng.runs), self.mu.shape[1]))
+        _draw(self.mu, self.sigma, rng.state, rng.runs, log_theta)
         return np.exp(log_theta, out=log_theta)
 
     def estimate(self, runs: Array) -> Array:
@@ -35,9 +42,15 @@ class LogNormalPosterior(Conjugate):
     def moments(self, runs: Array) -> tuple[Array, Array]:
         return lognormal_moments(self.mu[runs], self.sigma[runs])
 
-    def marginals(self, runs: Array, features: Array | None = None) -> Marginals:
+    def marginals(self, runs: Array, features: Array | None = None) -> Marginals | None:
+        if features is not None:
+            return None
         mu, sigma = self.mu.take(runs, axis=0), self.sigma.take(runs, axis=0)
-        return Marginals(mu, sigma, self.model.noise_variance, np.exp)
+        return LogMarginals(mu, sigma, self.model.noise_variance, np.exp)
+
+    def restored(self) -> None:
+        known = np.isfinite(self.mu) | (self.mu == self.model.log_scale)
+        require_sound("μ and σ", positive=self.sigma, holds=known)
 
     def natural(self) -> list[Array]:
         precision = self.sigma**-2
@@ -48,12 +61,14 @@ class LogNormalPosterior(Conjugate):
         self.mu, self.sigma = shift / precision + self.model.log_scale, precision**-0.5
 
 
-def lognormal_moments(mu: Array, sigma: Array) -> tuple[Array, Array]:
-    mean = np.exp(mu + sigma**2 / 2)
-    return mean, mean * np.sqrt(np.expm1(sigma**2))
-
-
 @kernel
+def _draw(mu: Array, sigma: Array, state: Array, runs: Array, out: Array) -> None:
+    for row, run in enumerate(runs):
+        for edge in range(out.shape[1]):
+            out[row, edge] = mu[run, edge] + sigma[run, edge] * draws.normal(state, run)
+
+
+@checked_kernel
 def _condition(
     mu: Array, sigma: Array, noise_variance: float, runs: Array, edges: Array, values: Array
 ) -> None:

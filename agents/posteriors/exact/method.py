@@ -1,25 +1,11 @@
 """The exact posterior of each conjugate model."""
 
 from agents.posteriors.base import Conjugate, Method, Posterior
-from agents.posteriors.exact.beta import BetaPosterior
-from agents.posteriors.exact.finite import FinitePosterior
 from agents.posteriors.exact.forgetting import Decaying, Windowed
-from agents.posteriors.exact.linear import LinearPosterior
-from agents.posteriors.exact.lognormal import LogNormalPosterior
-from agents.posteriors.exact.tabular import TabularPosterior
-from agents.posteriors.exact.unknown_noise import UnknownNoisePosterior
-from ts_gym import checks, models
+from agents.posteriors.exact.registry import conjugate_of
+from ts_gym import checks
+from ts_gym.models import Model
 from ts_gym.numerics.streams import Streams
-
-_POSTERIORS: dict[type, type[Posterior]] = {
-    models.BernoulliModel: BetaPosterior,
-    models.LogNormalModel: LogNormalPosterior,
-    models.CorrelatedLogNormalModel: LinearPosterior,
-    models.LinearModel: LinearPosterior,
-    models.UnknownNoiseModel: UnknownNoisePosterior,
-    models.FiniteModel: FinitePosterior,
-    models.TabularModel: TabularPosterior,
-}
 
 
 class Exact(Method):
@@ -37,12 +23,14 @@ class Exact(Method):
         self.decay = decay if decay is None else checks.number("decay", decay, 0, 1)
         self.window = window if window is None else checks.whole("window", window, 1, 10**8)
 
-    def supports(self, model: models.Model) -> bool:
-        kind = _POSTERIORS.get(type(model))
-        return kind is not None and (issubclass(kind, Conjugate) or not (self.decay or self.window))
+    def supports(self, model: Model) -> bool:
+        kind = conjugate_of(model)
+        forgets = self.window or (model.drift if self.decay is None else self.decay)
+        return kind is not None and (issubclass(kind, Conjugate) or not forgets)
 
-    def start(self, model: models.Model, rng: Streams) -> Posterior:
-        posterior = _POSTERIORS[type(model)](model, rng)
+    def start(self, model: Model, rng: Streams) -> Posterior:
+        posterior = model.conjugate(model, rng)
+        posterior.model = model
         decay = model.drift if self.decay is None else self.decay
         if isinstance(posterior, Conjugate) and self.window:
             return Windowed(posterior, rng, self.window)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from agents.posteriors.base import Conjugate
+from agents.posteriors.base import Conjugate, require_sound
+from agents.posteriors.exact.registry import conjugate_to
 from agents.posteriors.exact.unknown_noise import UnknownNoisePosterior
 from ts_gym.models import Evidence, TabularModel
 from ts_gym.numerics.arrays import zeros
@@ -10,8 +11,10 @@ from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
 
 
+@conjugate_to(TabularModel)
 class TabularPosterior(Conjugate):
     model: TabularModel
+    state_names = ("counts", "rewards")
 
     def __init__(self, model: TabularModel, rng: Streams) -> None:
         self.model = model
@@ -25,11 +28,14 @@ class TabularPosterior(Conjugate):
         self.rewards.update(Evidence(units, rewards, np.ones_like(reached)), rng)
 
     def sample(self, rng: Streams) -> Array:
-        weights = rng.gamma(self.counts.reshape(len(self.counts), -1))
+        weights = rng.gamma(self.counts.reshape(len(self.counts), -1)[rng.runs])
         return self.model.joined(weights, self.rewards.sample(rng))
 
     def estimate(self, runs: Array) -> Array:
         return self.model.joined(self.counts[runs], self.rewards.estimate(runs))
+
+    def restored(self) -> None:
+        require_sound("counts", positive=self.counts)
 
     def natural(self) -> list[Array]:
         return [self.counts.copy(), *self.rewards.natural()]

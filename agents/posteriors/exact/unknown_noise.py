@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
-from agents.posteriors.base import Conjugate, Marginals
+from agents.posteriors.base import Conjugate, require_sound
 from agents.posteriors.exact.linear import gram, observe
-from agents.posteriors.regression import Design
+from agents.posteriors.exact.registry import conjugate_to
+from agents.posteriors.marginals.gaussian import Marginals
 from ts_gym.models import Evidence, UnknownNoiseModel
+from ts_gym.models.regression import Design
 from ts_gym.numerics import draws
 from ts_gym.numerics.arrays import zeros
 from ts_gym.numerics.compiled import Array, kernel
@@ -20,6 +22,7 @@ from ts_gym.numerics.triangular import diagonal_factors, marginals, solve
 PRIOR_SHAPE = 2.0
 
 
+@conjugate_to(UnknownNoiseModel)
 class UnknownNoisePosterior(Conjugate):
     """θₖ given σₖ² is N(R⁻¹z, σₖ²(RᵀR)⁻¹), and σₖ² is inverse gamma.
 
@@ -28,6 +31,7 @@ class UnknownNoisePosterior(Conjugate):
     """
 
     model: UnknownNoiseModel
+    state_names = ("factor", "counts", "pooled")
 
     def __init__(self, model: UnknownNoiseModel, rng: Streams) -> None:
         self.model = model
@@ -40,7 +44,9 @@ class UnknownNoisePosterior(Conjugate):
 
     def update(self, evidence: Evidence, rng: Streams) -> None:
         units, values, features = evidence
-        observe(self.factor, rng.runs, Design(units, features[:, None], values))
+        observe(
+            self.factor, rng.runs, Design(units, features[:, None], values), self.model.shape[1]
+        )
         _count(self.counts, self.pooled, rng.runs, units, values)
 
     def sample(self, rng: Streams) -> Array:
@@ -58,7 +64,8 @@ class UnknownNoisePosterior(Conjugate):
         return Marginals(centre, spread * noise, noise**2)
 
     def moments(self, runs: Array) -> tuple[Array, Array]:
-        mean, scale, *_ = self.marginals(runs)
+        beliefs = self.marginals(runs)
+        mean, scale = beliefs.mean, beliefs.std
         shape = PRIOR_SHAPE + self.counts[runs, :, None] / 2
         widening = np.sqrt(shape / (shape - 1))
         return mean.reshape(-1, *self.model.shape), scale.reshape(-1, *self.model.shape) * widening
@@ -76,7 +83,12 @@ class UnknownNoisePosterior(Conjugate):
         mean = total / np.maximum(count, 1e-300)
         self.pooled = np.column_stack([count, mean, np.maximum(squares - total * mean, 0)])
 
-    def _solved(self, runs: Array, state: Array = draws.NO_STREAMS) -> tuple[Array, Array]:
+    def restored(self) -> None:
+        pivots = np.einsum("...ii->...i", self.factor)[..., :-2]
+        counts = np.append(self.counts, self.pooled[:, 2])
+        require_sound("sums", self.factor, counts, self.pooled, positive=pivots, holds=counts >= 0)
+
+    def _solved(self, runs: Array, state: Array | None = None) -> tuple[Array, Array]:
         theta = np.empty((len(runs), *self.model.shape))
         noise = np.empty(theta.shape[:2])
         _solve_all(self.factor, self.counts, self.pooled, state, runs, theta, noise)
@@ -111,12 +123,13 @@ def _factorise(matrices: Array, prior_precision: float) -> None:
 @kernel
 def _count(counts: Array, pooled: Array, runs: Array, units: Array, values: Array) -> None:
     for row, run in enumerate(runs):
-        if not math.isnan(values[row, 0]):
-            counts[run, units[row, 0]] += 1
-            deviation = values[row, 0] - pooled[run, 1]
-            pooled[run, 0] += 1
-            pooled[run, 1] += deviation / pooled[run, 0]
-            pooled[run, 2] += deviation * (values[row, 0] - pooled[run, 1])
+        for j, value in enumerate(values[row]):
+            if not math.isnan(value):
+                counts[run, units[row, j]] += 1
+                deviation = value - pooled[run, 1]
+                pooled[run, 0] += 1
+                pooled[run, 1] += deviation / pooled[run, 0]
+                pooled[run, 2] += deviation * (value - pooled[run, 1])
 
 
 @kernel
@@ -124,12 +137,12 @@ def _solve_all(
     factor: Array,
     counts: Array,
     pooled: Array,
-    state: Array,
+    state: Array | None,
     runs: Array,
     theta: Array,
     noise: Array,
 ) -> None:
-    """Draw each arm's noise level σ and then its θ; or, without streams, take their centres."""
+    """Draw each arm's noise level σ and then its θ; with no random `state`, their centres."""
     size = theta.shape[2]
     for row, run in enumerate(runs):
         centre, spread = pooled[run, 1], pooled[run, 2] / max(pooled[run, 0], 1.0)
@@ -142,9 +155,9 @@ def _solve_all(
             count = counts[run, arm]
             distance = (own[0, 0] * own[0, size] - count * centre) / max(count, 1.0)
             scale = PRIOR_SHAPE * (spread + distance**2) + residual / 2
-            divisor = draws.gamma(state, run, shape) if len(state) else shape
+            divisor = draws.gamma(state, run, shape) if state is not None else shape
             noise[row, arm] = math.sqrt(scale / divisor)
             for i in range(size):
-                shift = noise[row, arm] * draws.normal(state, run) if len(state) else 0.0
+                shift = noise[row, arm] * draws.normal(state, run) if state is not None else 0.0
                 theta[row, arm, i] = own[i, size] + centre * own[i, -1] + shift
             solve(own, theta[row, arm])

@@ -1,133 +1,137 @@
-"""The log posterior density of one block of a regression, with its gradient and curvature."""
+"""The compiled log posterior density of a regression, one block of one run at a time.
+
+Samplers see only its methods `evaluate` and `distance`, which `general.GeneralDensity` has too.
+"""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
+from ts_gym.numerics.compiled import Array, kernel, kernel_method
+from ts_gym.numerics.triangular import rotate_in
 
-from agents.posteriors.regression import (
-    BERNOULLI,
-    GAMMA,
-    GAUSSIAN,
-    LOGIT_BETA,
-    Regression,
-)
-from agents.posteriors.solvers.history import END, Terms
-from ts_gym.numerics.compiled import Array, kernel
+END = -1
+
+
+class Terms(NamedTuple):
+    """For each run, the distinct rows of features: sparse, and chained together by block."""
+
+    first: Array  # (runs, blocks): the block's latest term, or END
+    reach: Array  # (runs, blocks, d): the largest size that each feature has had
+    following: Array  # (runs, capacity): the next term of the same block, or END
+    length: Array  # (runs, capacity): the number of nonzero features
+    column: Array  # (runs, capacity, width): where each nonzero feature is
+    feature: Array  # (runs, capacity, width)
+    times: Array  # (runs, capacity): how many times the row was observed
+    total: Array  # (runs, capacity): the sum of the values observed
+
+
+class Scratch(NamedTuple):
+    """Space to work in, since kernels allocate nothing."""
+
+    row: Array  # (1, d)
+    steps: Array  # (2, d), for Newton's method
+    waiting: Array  # (runs, blocks): those whose mode it has yet to find
 
 
 class Density(NamedTuple):
-    prior: int
-    a: Array  # the prior's parameters: (runs, blocks, d), or (1, blocks, d) if runs share them
-    b: Array
-    likelihood: int
-    offset: float
-    power: int
+    prior: Any  # these two are from `ts_gym.models.families`
+    likelihood: Any
     terms: Terms
+    scratch: Scratch
 
+    @kernel_method
+    def evaluate(self, run: int, block: int, phi: Array, gradient: Array, hessian: Any) -> float:
+        """ln p(φ) up to a constant. Fills in `gradient`, and `hessian` unless that is None.
 
-def density_of(regression: Regression, terms: Terms) -> Density:
-    a, b = regression.a[None], regression.b[None]
-    return Density(
-        regression.prior, a, b, regression.likelihood, regression.offset, regression.power, terms
-    )
+        The Hessian is negated, and only its lower triangle is written.
+        """
+        power, weights = self.prior.exponent(), self.scratch.row[0]
+        for i in range(len(phi)):
+            weights[i] = phi[i] ** power if power > 1 else phi[i]
+        total = _log_likelihood(self.likelihood, self.terms, run, block, weights, gradient, hessian)
+        for i in range(len(phi) if power > 1 else 0):  # the chain rule
+            weights[i] *= power / phi[i]
+            gradient[i] *= weights[i]
+            if hessian is not None:
+                for j in range(i + 1):
+                    hessian[i, j] *= weights[i] * weights[j]
+        for i in range(len(phi)):
+            value, slope, curvature = self.prior.log_density(run, block, i, phi[i])
+            total += value
+            gradient[i] += slope
+            if hessian is not None:
+                hessian[i, i] += curvature
+        return total
+
+    @kernel_method
+    def distance(self, run: int, block: int, phi: Array, step: Array, gradient: Array) -> float:
+        """Roughly the relative change in curvature along `step`: 0 for a Gaussian density."""
+        largest = 0.0
+        for i in range(len(phi)):
+            of_likelihood = self.likelihood.bending() * self.terms.reach[run, block, i]
+            largest = max(largest, self.prior.bending(phi[i], of_likelihood) * abs(step[i]))
+        return largest
+
+    @kernel_method
+    def include(self, x: Array, value: float, phi: Array, gradient: Array, factor: Array) -> float:
+        """Add one observation to an expansion at φ. Returns its log likelihood."""
+        power, eta, direction = self.prior.exponent(), 0.0, self.scratch.row[0]
+        for i in range(len(x)):
+            direction[i] = x[i] * phi[i] ** (power - 1) if power > 1 else x[i]
+            eta += direction[i] * phi[i]
+        log_likelihood, slope, curvature = self.likelihood.log_density(eta, 1.0, value)
+        for i in range(len(x)):  # the gradient of η is power × direction
+            gradient[i] += slope * power * direction[i]
+            direction[i] *= math.sqrt(curvature) * power
+        rotate_in(factor, self.scratch.row)
+        return log_likelihood
+
+    def resampled(self, times: Array, total: Array, prior: Any) -> "Density":
+        """With other counts for the terms, and another prior."""
+        return self._replace(prior=prior, terms=self.terms._replace(times=times, total=total))
 
 
 @kernel
-def log_likelihood(kind: int, eta: float, times: float, total: float) -> tuple[float, float, float]:
-    """Of `times` values that sum to `total`: its value, slope and curvature in η."""
-    if kind != BERNOULLI:
-        return total * eta - times * eta * eta / 2, total - times * eta, times
-    # In terms of the less likely value, which neither overflows nor cancels.
-    odds = math.exp(-abs(eta))
-    chance = odds / (1 + odds)
-    surprises = times - total if eta > 0 else total
-    value = -surprises * abs(eta) - times * math.log1p(odds)
-    slope = times * chance - surprises
-    return value, slope if eta > 0 else -slope, times * chance * (1 - chance)
-
-
-@kernel
-def _log_prior(kind: int, power: int, phi: float, a: float, b: float) -> tuple[float, float, float]:
-    if kind == GAUSSIAN:
-        return -b * (phi - a) ** 2 / 2, b * (a - phi), b
-    if kind == LOGIT_BETA:
-        return log_likelihood(BERNOULLI, phi, a + b, a)
-    if phi <= 0:
-        return -np.inf, 0.0, 1.0
-    # At the mode this curvature is exact, with the likelihood's own bend through the power. Using
-    # it everywhere keeps it positive where the density is not log-concave.
-    shape, theta = power * a - 1, phi**power
-    return (
-        shape * math.log(phi) - b * theta,
-        (shape - power * b * theta) / phi,
-        power * shape / phi**2,
-    )
-
-
-@kernel
-def log_density(
-    density: Density, run: int, block: int, phi: Array, gradient: Array, hessian: Array, work: Array
+def _log_likelihood(
+    likelihood: Any,
+    terms: Terms,
+    run: int,
+    block: int,
+    weights: Array,
+    gradient: Array,
+    hessian: Any,
 ) -> float:
-    """ln p(φ) up to a constant. Fills `gradient`, and the lower triangle of the negative `hessian`.
-
-    Pass a `hessian` with no rows to skip it. `work` is scratch space of the size of φ.
-    """
-    terms, power = density.terms, density.power
-    for i in range(len(phi)):
-        work[i] = phi[i] ** power if power > 1 else phi[i]
+    """The sum over a block's terms, with its derivatives in the weights."""
+    for i in range(len(weights)):
         gradient[i] = 0.0
-    for i in range(len(hessian)):
-        for j in range(i + 1):
-            hessian[i, j] = 0.0
-
+        if hessian is not None:
+            for j in range(i + 1):
+                hessian[i, j] = 0.0
     total, term = 0.0, terms.first[run, block]
     while term != END:
-        if terms.times[run, term] > 0:
+        times = terms.times[run, term]
+        if times > 0:
             length = terms.length[run, term]
             index, feature = terms.column[run, term], terms.feature[run, term]
-            eta = density.offset
+            eta = 0.0
             for k in range(length):
-                eta += feature[k] * work[index[k]]
-            value, slope, curvature = log_likelihood(
-                density.likelihood, eta, terms.times[run, term], terms.total[run, term]
-            )
+                eta += feature[k] * weights[index[k]]
+            value, slope, curvature = likelihood.log_density(eta, times, terms.total[run, term])
             total += value
             for k in range(length):
                 gradient[index[k]] += slope * feature[k]
-            for k in range(length if len(hessian) else 0):
-                row, weight = hessian[index[k]], curvature * feature[k]
-                for j in range(k + 1):
-                    row[index[j]] += weight * feature[j]
+            if hessian is not None:
+                for k in range(length):
+                    row, weight = hessian[index[k]], curvature * feature[k]
+                    for j in range(k + 1):
+                        row[index[j]] += weight * feature[j]
         term = terms.following[run, term]
-
-    if power > 1:  # the chain rule
-        for i in range(len(phi)):
-            work[i] *= power / phi[i]
-            gradient[i] *= work[i]
-            for j in range(i + 1 if len(hessian) else 0):
-                hessian[i, j] *= work[i] * work[j]
-
-    a = density.a[min(run, len(density.a) - 1), block]
-    b = density.b[min(run, len(density.b) - 1), block]
-    for i in range(len(phi)):
-        value, slope, curvature = _log_prior(density.prior, density.power, phi[i], a[i], b[i])
-        total += value
-        gradient[i] += slope
-        if len(hessian):
-            hessian[i, i] += curvature
     return total
 
 
 @kernel
-def bend(density: Density, run: int, block: int, phi: Array, step: Array) -> float:
-    """Roughly the relative change in curvature along `step`: 0 for a Gaussian density."""
-    largest = 0.0
-    for i in range(len(phi)):
-        rate = density.terms.reach[run, block, i] if density.likelihood == BERNOULLI else 0.0
-        if density.prior == GAMMA:
-            rate = density.power * max(rate * phi[i] ** density.power, 1.0) / phi[i]
-        elif density.prior == LOGIT_BETA:
-            rate = 1.0
-        largest = max(largest, rate * abs(step[i]))
-    return largest
+def fill_log_densities(density: Density, phi: Array, runs: Array, out: Array) -> None:
+    for row, run in enumerate(runs):
+        for block in range(phi.shape[1]):
+            gradient = density.scratch.steps[0]
+            out[row, block] = density.evaluate(run, block, phi[row, block], gradient, None)

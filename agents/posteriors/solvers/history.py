@@ -5,29 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.posteriors.regression import Design, Regression
+from agents.posteriors.base import require_sound
+from agents.posteriors.solvers.density import END, Density, Scratch, Terms, fill_log_densities
+from ts_gym.models import Evidence
+from ts_gym.models.regression import Design, Regression, check_design
 from ts_gym.numerics import draws
 from ts_gym.numerics.arrays import grown, zeros
 from ts_gym.numerics.compiled import Array, kernel
 
-END = -1
 _PIECE = 2**14
 
 
-class Terms(NamedTuple):
-    """For each run, the distinct rows: sparse, and chained together by block."""
+class News(NamedTuple):
+    """What a history made of some evidence."""
 
-    first: Array  # (runs, blocks): the block's latest term, or END
-    reach: Array  # (runs, blocks, d): the largest size that each feature has had
-    following: Array  # (runs, capacity): the next term of the same block, or END
-    length: Array  # (runs, capacity): the number of nonzero features
-    column: Array  # (runs, capacity, width): where each nonzero feature is
-    feature: Array  # (runs, capacity, width)
-    times: Array  # (runs, capacity): how many times the row was observed
-    total: Array  # (runs, capacity): the sum of the values observed
+    terms: Array  # (rows, width): where each observation is kept, or END if there was none
+    values: Array  # (rows, width)
+    design: Design | None  # where the model is a regression
 
 
-class History:
+class RegressionHistory:
+    state_names = ("terms", "used")
+
     def __init__(self, regression: Regression, n_runs: int) -> None:
         blocks, size = regression.shape
         rows = (n_runs, 0)
@@ -42,15 +41,24 @@ class History:
             total=np.zeros(rows),
         )
         self.used = np.zeros(n_runs, int)
-        self._room = 0
+        self._regression, self._room = regression, 0
+        scratch = Scratch(zeros(1, size), zeros(2, size), zeros(n_runs, blocks, dtype=bool))
+        self.density = Density(regression.prior, regression.likelihood, self.terms, scratch)
 
-    def record(self, runs: Array, design: Design) -> Array:
-        """Add observations. Returns the term of each, or END where there was none."""
+    @property
+    def capacity(self) -> int:
+        return self.terms.total.shape[1]
+
+    def record(self, evidence: Evidence, runs: Array) -> News:
+        design = self._regression.design(evidence)
+        return News(self._terms_of(design, runs), design.values, design)
+
+    def _terms_of(self, design: Design, runs: Array) -> Array:
         if len(self.used) == 1 and len(runs) > _PIECE:  # a long log may hold few distinct rows
             pieces = (slice(start, start + _PIECE) for start in range(0, len(runs), _PIECE))
             return np.concatenate(
                 [
-                    self.record(runs[rows], Design(*(part[rows] for part in design)))
+                    self._terms_of(Design(*(part[rows] for part in design)), runs[rows])
                     for rows in pieces
                 ]
             )
@@ -61,6 +69,11 @@ class History:
         found = np.empty(design.blocks.shape, int)
         _record(self.terms, self.used, self._table, runs, *design, found)
         return found
+
+    def log_densities(self, phi: Array, runs: Array) -> Array:
+        out = np.empty(phi.shape[:2])
+        fill_log_densities(self.density, phi, runs, out)
+        return out
 
     def bytes_per_term(self) -> int:
         return 2 * (12 * self.terms.column.shape[2] + 48)  # the capacity doubles
@@ -79,15 +92,17 @@ class History:
             and ((length >= 0) & (length <= index.shape[2])).all()
             and (index < reach.shape[2]).all()
         )
-        if not sound:
-            raise ValueError("its history is inconsistent")
+        require_sound("history", holds=sound)
         for sums in self.terms.times, self.terms.total:
             sums[~live] = 0
+        *_, features, times, total = self.terms
+        counts = self._regression.is_gaussian | ((total >= 0) & (total <= times))
+        require_sound("history", reach, features, times, total, holds=counts & (times >= 0))
         self._index_terms()
         self._room = 0
 
     def _make_room(self, new: int) -> None:
-        used, capacity = int(self.used.max()), self.terms.total.shape[1]
+        used, capacity = int(self.used.max()), self.capacity
         if used + new >= capacity:
             capacity = 1 << max(used + new, 8).bit_length()
             self.terms = Terms(*self.terms[:2], *(grown(part, capacity) for part in self.terms[2:]))
@@ -96,8 +111,9 @@ class History:
 
     def _index_terms(self) -> None:
         """Rebuild the hash table that finds a term from its features."""
-        self._table = np.full((len(self.used), 2 * self.terms.total.shape[1], 2), END, np.int32)
+        self._table = np.full((len(self.used), 2 * self.capacity, 2), END, np.int32)
         _fill_table(self.terms, self._table)
+        self.density = self.density._replace(terms=self.terms)
 
 
 @kernel
@@ -141,14 +157,21 @@ def _record(
     values: Array,
     found: Array,
 ) -> None:
+    check_design(blocks, features, values, len(runs), terms.reach.shape[1], terms.reach.shape[2])
     for row, run in enumerate(runs):
         for j, block in enumerate(blocks[row]):
             found[row, j] = END
             if math.isnan(values[row, j]):
                 continue
             spare, length = used[run], 0
+            if spare >= terms.total.shape[1]:
+                raise ValueError("a posterior's update needs as many rows for each of its runs")
             for i, x in enumerate(features[row, min(j, features.shape[1] - 1)]):
-                if x != 0 and length < terms.column.shape[2]:
+                if x != 0:
+                    if length == terms.column.shape[2]:
+                        raise ValueError(
+                            "evidence has more nonzero features than the model's width"
+                        )
                     terms.column[run, spare, length], terms.feature[run, spare, length] = i, x
                     terms.reach[run, block, i] = max(terms.reach[run, block, i], abs(x))
                     length += 1

@@ -1,56 +1,15 @@
-"""Gibbs sampling for logistic models, by Pólya-Gamma augmentation (Polson, Scott and Windle, 2013).
-
-Given a latent ω ~ PG(n, η) for each row of features, the likelihood of θ is Gaussian. The sampler
-alternates between ω given θ, and θ given ω.
-"""
+"""Pólya-Gamma variables (Polson, Scott and Windle, 2013), for Gibbs sampling."""
 
 import math
 
-import numpy as np
-
-from agents.posteriors.approximate.laplace import LaplacePosterior
-from agents.posteriors.regression import NORMAL
-from agents.posteriors.solvers import newton
-from agents.posteriors.solvers.density import Density
-from agents.posteriors.solvers.history import END, Terms
+from agents.posteriors.solvers.density import END, Terms
 from ts_gym.numerics import draws
 from ts_gym.numerics.compiled import Array, kernel
-from ts_gym.numerics.streams import Streams
-from ts_gym.numerics.triangular import draw_around
-
-
-class PolyaGammaSampler:
-    """Sweeps for the runs of a Laplace posterior, whose history and fit it reads."""
-
-    def __init__(self, laplace: LaplacePosterior, density: Density) -> None:
-        self.laplace = laplace
-        terms = density.terms
-        self.omega = np.zeros(terms.times.shape)
-        gaussian = terms._replace(times=self.omega, total=terms.total - terms.times / 2)
-        self.terms, self.augmented = terms, density._replace(likelihood=NORMAL, terms=gaussian)
-        self.fit = newton.empty_fit(*laplace.fit.mode.shape)
-
-    def contraction(self, runs: Array) -> Array:
-        """For each run, the share of an error that survives a sweep, in the slowest direction.
-
-        That is the share of the precision given ω that the true posterior lacks.
-        """
-        self._condition(self.laplace.fit.mode[runs], draws.NO_STREAMS, runs)
-        ratio = self.laplace.fit.factor[runs] @ np.linalg.inv(self.fit.factor[runs])
-        return 1 - np.linalg.svdvals(ratio).min(axis=(1, 2)) ** 2
-
-    def sweep(self, theta: Array, rng: Streams) -> Array:
-        self._condition(theta, rng.state, rng.runs)
-        return draw_around(self.fit.mode, self.fit.factor, rng.state, rng.runs)
-
-    def _condition(self, theta: Array, state: Array, runs: Array) -> None:
-        _fill_omega(self.terms, theta, state, runs, self.omega)
-        newton.fit_from(theta, self.augmented, self.fit, runs, 0.0, 1)
 
 
 @kernel
-def _fill_omega(terms: Terms, theta: Array, state: Array, runs: Array, omega: Array) -> None:
-    """Draw each ω, or take its mean if there are no streams."""
+def fill_omega(terms: Terms, theta: Array, state: Array | None, runs: Array, omega: Array) -> None:
+    """Draw ω ~ PG(times, η) for each term. With no random `state`, take its mean."""
     for row, run in enumerate(runs):
         for block in range(theta.shape[1]):
             term = terms.first[run, block]
@@ -60,7 +19,7 @@ def _fill_omega(terms: Terms, theta: Array, state: Array, runs: Array, omega: Ar
                     eta += (
                         terms.feature[run, term, k] * theta[row, block, terms.column[run, term, k]]
                     )
-                if len(state):
+                if state is not None:
                     omega[run, term] = polya_gamma(state, run, times, eta)
                 else:
                     omega[run, term] = times * _unit_moments(eta)[0]

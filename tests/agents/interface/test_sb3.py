@@ -153,7 +153,7 @@ def test_the_csv_logger_gets_the_returns_of_whole_episodes(make, tmp_path):
     agent, rewards = ThompsonSampling(make(), seed=0), []
     agent.set_logger(configure(str(tmp_path), ["csv"]))
     n_envs = agent.get_env().num_envs
-    for steps in 4, 28 if agent.driver.has_dummy_steps else 26:
+    for steps in 4, 28 if agent.connection.driver.has_dummy_steps else 26:
         agent.learn(steps * n_envs, lambda variables, _: rewards.extend(variables["rewards"]))
     table = pd.read_csv(tmp_path / "progress.csv").dropna()
     assert table["time/episodes"].tolist() == [n_envs, 2 * n_envs, 3 * n_envs]

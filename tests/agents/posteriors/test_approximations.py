@@ -16,7 +16,7 @@ from agents.posteriors import (
     Langevin,
     Laplace,
 )
-from agents.posteriors.solvers.density import log_density
+
 from agents.posteriors.solvers.polya_gamma import polya_gamma
 from scripts.references import known_posteriors as known
 from tests.cases import POSTERIORS, make
@@ -28,7 +28,7 @@ APPROXIMATIONS = ["laplace", "langevin", "bootstrap", "gibbs", "online-newton", 
 def evaluate(belief, phi):
     """The log density of block 0, its gradient and its negative Hessian."""
     gradient, lower = np.empty(len(phi)), np.zeros((len(phi), len(phi)))
-    value = log_density(belief._density, 0, 0, phi, gradient, lower, np.empty(len(phi)))
+    value = belief.history.density.evaluate(0, 0, phi, gradient, lower)
     return value, gradient, lower + np.tril(lower, -1).T
 
 
@@ -53,7 +53,7 @@ def test_derivatives_match_finite_differences(case):
 def test_derivatives_in_cube_roots_match_finite_differences():
     env = gym.make("BinaryBridge-v0", n_stages=6)
     belief = ThompsonSampling(env, posterior=Langevin(tolerance=1e-7), seed=0).learn(40).belief
-    assert belief.regression.power == 3
+    assert belief.coordinates.power == 3
     mode = belief.fit.mode[0, 0]
     slope = differences(lambda x: evaluate(belief, x)[0], mode * 1.1)
     np.testing.assert_allclose(evaluate(belief, mode * 1.1)[1], slope, atol=1e-6)

@@ -10,7 +10,7 @@ from scipy import integrate, optimize, stats
 from agents import UCB, BayesUCB, Greedy, InformationDirected, OptimisticGittins, ThompsonSampling
 from agents.experiments import compare
 from agents.rules.candidates import Candidates
-from agents.rules.index_maths import gaussian_gittins
+from agents.posteriors.marginals.gaussian import standard_gittins
 from agents.rules.information import _minimise_ratio, assess
 from scripts.references import known_posteriors as known
 from scripts.references.bayes_optimal import least_regret
@@ -23,7 +23,7 @@ NO_CONTEXT = np.ones((1, 1), np.float32)
 
 
 def indices(agent, context=NO_CONTEXT):
-    return agent.point(context, agent.rng)[0][0]
+    return agent.optimistic_scores(context, agent.rng)[0]
 
 
 def gittins_by_quadrature(belief, discount):
@@ -54,12 +54,12 @@ def test_beta_gittins_indices_solve_their_equation(discount):
 def test_gaussian_gittins_indices_solve_their_equation():
     horizons = np.array([1, 1.5, 10, 1000, 1e5])
     expected = [gittins_by_quadrature(stats.norm(), 1 - 1 / horizon) for horizon in horizons]
-    np.testing.assert_allclose(gaussian_gittins(horizons), expected, atol=1e-3)
+    np.testing.assert_allclose(standard_gittins(horizons), expected, atol=1e-3)
 
 
 def test_an_edge_gets_its_lower_quantile():
     found = indices(BayesUCB(problem=BinomialBridge(4), quantile=0.8))
-    np.testing.assert_allclose(found, stats.lognorm(1, scale=np.exp(-0.5)).ppf(0.2))
+    np.testing.assert_allclose(-found, stats.lognorm(1, scale=np.exp(-0.5)).ppf(0.2))
 
 
 def test_an_article_gets_the_quantile_of_its_score():
@@ -68,9 +68,7 @@ def test_an_article_gets_the_quantile_of_its_score():
     for step in truth.steps:
         agent.update(*step)
     scores = agent.posterior.sample(100_000, seed=0) @ user[0]
-    np.testing.assert_allclose(
-        indices(agent, user)[:, 0], np.quantile(scores, 0.9, axis=0), atol=0.01
-    )
+    np.testing.assert_allclose(indices(agent, user), np.quantile(scores, 0.9, axis=0), atol=0.01)
 
 
 @pytest.mark.parametrize(

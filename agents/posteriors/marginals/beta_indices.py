@@ -1,8 +1,4 @@
-"""Quantiles and optimistic Gittins indices, of Beta and Gaussian beliefs.
-
-The optimistic Gittins index of an unknown reward R, at a discount γ = 1 − 1/horizon, is the λ with
-λ = E[R] + γ·E[(λ − R)⁺]: the sure reward that is worth as much as a play that reveals R.
-"""
+"""Solving for the indices of Beta beliefs. `gaussian.py` defines the Gittins index."""
 
 import math
 from functools import cache
@@ -13,53 +9,22 @@ from ts_gym.numerics import draws
 from ts_gym.numerics.compiled import Array, kernel
 
 QUANTILE, GITTINS = 0, 1
-_GRID_STEP, _GRID_POINTS = 1 / 64, 40 * 64  # of ln horizon
+
+
+def solved(kind: int, alpha: Array, beta: Array, level: Array, deviations: Array) -> Array:
+    """`level` is the chance above the quantile, or the horizon: one, or one for each belief.
+
+    `deviations` is the answer for a Gaussian, from which the search starts.
+    """
+    out = np.empty(alpha.shape)
+    _look_up(kind, _memory(kind), *(a.reshape(-1) for a in (alpha, beta, level, deviations, out)))
+    return out
 
 
 @cache
-def _standard_indices() -> Array:
-    """For N(0, 1), λ = (horizon − 1) · (φ(λ) − λ(1 − Φ(λ))). Here that gives the horizon."""
-    from scipy.special import ndtr
-
-    index = np.linspace(0, 9, 20_001)
-    excess = np.exp(-(index**2) / 2) / math.sqrt(2 * math.pi) - index * ndtr(-index)
-    return np.interp(np.arange(_GRID_POINTS) * _GRID_STEP, np.log1p(index / excess), index)
-
-
-def gaussian_gittins(horizon: Array) -> Array:
-    """The index in standard deviations above the mean, for each horizon of 1 or more."""
-    indices = np.log(horizon)
-    _interpolate(_standard_indices(), indices.reshape(-1))
-    return indices
-
-
-@kernel
-def _interpolate(table: Array, values: Array) -> None:
-    for i in range(len(values)):
-        place = min(values[i] / _GRID_STEP, len(table) - 2.0) if values[i] > 0 else 0.0
-        below = np.uint32(place)
-        values[i] = table[below] + (place - below) * (table[below + np.uint32(1)] - table[below])
-
-
-class BetaIndices:
-    """Solves for each (α, β, level), and remembers: a step changes few, and runs share them."""
-
-    def __init__(self, kind: int, n_arms: int) -> None:
-        self._kind = kind
-        self._memory = np.zeros((1 << min(n_arms * 16, 2**17).bit_length(), 4))
-
-    def __call__(self, alpha: Array, beta: Array, level: Array, deviations: Array) -> Array:
-        """`level` is the chance above the quantile, or the horizon.
-
-        `deviations` is the answer for a Gaussian, from which the search starts.
-        """
-        out = np.empty(alpha.shape)
-        _look_up(
-            self._kind,
-            self._memory,
-            *(a.reshape(-1) for a in (alpha, beta, level, deviations, out)),
-        )
-        return out
+def _memory(kind: int) -> Array:
+    """A table of (α, β, level, index): a step changes few beliefs, and runs share them."""
+    return np.zeros((2**17, 4))
 
 
 @kernel
@@ -138,3 +103,32 @@ def _fraction(a: float, b: float, x: float) -> float:
                 last_bottom / bottom,
             )
     return top / bottom
+
+
+def divergence_bounds(successes: Array, failures: Array, level: float) -> Array:
+    """The largest q with n · KL(successes / n ‖ q) ≤ `level`, after n plays; 1 after none."""
+    out = np.empty(successes.shape)
+    _fill_bounds(successes.reshape(-1), failures.reshape(-1), level, out.reshape(-1))
+    return out
+
+
+@kernel
+def _fill_bounds(successes: Array, failures: Array, level: float, out: Array) -> None:
+    """The divergence is convex in y = −ln(1 − q), so Newton's method descends to the root."""
+    for i in range(len(out)):
+        n = max(successes[i], 0.0) + failures[i]
+        if failures[i] < 1e-9 or level == 0:
+            out[i] = 1.0 if failures[i] < 1e-9 else 1 - failures[i] / n
+            continue
+        miss = failures[i] / n
+        hit = max(1 - miss, 1e-300)
+        target = level / n - hit * math.log(hit) - miss * math.log(miss)
+        y, pinsker = target / miss, hit + math.sqrt(level / (2 * n))  # two upper bounds
+        y = min(y, -math.log1p(-pinsker)) if pinsker < 1 else y
+        for _ in range(50):
+            q = -math.expm1(-y)
+            step = (miss * y - hit * math.log(q) - target) / (miss - hit * (1 - q) / q)
+            if not step > 1e-6 * y:
+                break
+            y -= step
+        out[i] = q

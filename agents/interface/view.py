@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.posteriors.base import Posterior
+from agents.interface.sharing import Shared, exclusive
 from ts_gym import checks
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Purpose, Streams
@@ -20,8 +20,8 @@ class PosteriorView:
     They are exact where a closed form exists, and otherwise come from 2,000 draws.
     """
 
-    def __init__(self, posterior: Posterior) -> None:
-        self._posterior = posterior
+    def __init__(self, agent: Shared) -> None:
+        self._agent = agent
 
     def mean(self) -> Array:
         return self._moments()[0]
@@ -36,15 +36,25 @@ class PosteriorView:
     def sample(self, n: int = 1, seed: int | None = None) -> Array:
         """`n` draws, stacked along a new first axis."""
         checks.whole("n", n, 1, 10**9)
-        checks.fits_in_memory(f"{n:,} draws", 2 * n, *self._posterior.model.shape)
+        checks.fits_in_memory(f"{n:,} draws", 2 * n, *self._agent.problem.model.shape)
         rng = Streams.seeded([checks.seed("seed", seed)], Purpose.INSPECTION)
-        return copy.deepcopy(self._posterior).sample(rng.repeat(n))  # drawing moves a chain on
+        return _copy_of_belief(self._agent).sample(rng.repeat(n))  # drawing moves a chain on
 
     def _moments(self) -> tuple[Array, Array]:
-        if (exact := self._posterior.moments(_ONLY_RUN)) is not None:
+        if (exact := _exact_moments(self._agent)) is not None:
             return exact[0][0], exact[1][0]
         draws = self.sample(_DRAWS, seed=0)
         return draws.mean(axis=0), draws.std(axis=0)
 
     def __repr__(self) -> str:
-        return f"<posterior over θ of shape {self._posterior.model.shape}>"
+        return f"<posterior over θ of shape {self._agent.problem.model.shape}>"
+
+
+@exclusive
+def _copy_of_belief(agent: Shared) -> Any:
+    return copy.deepcopy(agent.belief)
+
+
+@exclusive
+def _exact_moments(agent: Shared) -> Any:
+    return agent.belief.moments(_ONLY_RUN)

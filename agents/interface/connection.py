@@ -1,0 +1,109 @@
+"""How an agent's problem meets its callers: the env if there is one, and the caller's terms."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from agents.interface import binding, labels
+from agents.interface.drivers import Driver
+from agents.interface.feedback import FeedbackReader
+from agents.interface.observations import Observer
+from ts_gym.actions import Arms, LabelledArms
+from ts_gym.numerics.compiled import Array
+from ts_gym.problems import Problem
+
+
+class Spelling(NamedTuple):
+    """What the caller calls things. It outlives the env, and is saved."""
+
+    first_action: int = 0  # a `Discrete` space need not start at 0
+    first_state: int = 0
+    observation_shape: tuple[int, ...] | None = None  # the last env's
+    withdrawn: tuple[int, ...] = ()  # removed arms that keep their places, so that numbers hold
+    retired: tuple[Any, ...] = ()  # the labels of removed arms, whose feedback may still come
+
+
+class Episode(NamedTuple):
+    """Where `learn` left off."""
+
+    observation: Any
+    ended: Any  # whether each sub-env's last step ended an episode
+    position: list[list[int]] | None  # the env's at that moment; None while `learn` still runs
+
+
+class Connection:
+    def __init__(
+        self, problem: Problem, driver: Driver | None, spelling: Spelling | None = None
+    ) -> None:
+        spelling, statuses = spelling or Spelling(), driver.statuses() if driver else []
+        if driver is not None:
+            binding.check_fit(problem, driver, statuses)
+            spelling = spelling._replace(
+                first_action=_start(driver.action_space),
+                first_state=_start(driver.observation_space),
+                observation_shape=driver.observation_space.shape,
+            )
+        self.problem, self.driver, self.spelling = problem, driver, spelling
+        self.actions = ours = problem.actions
+        if isinstance(ours, Arms) and (driver is not None or not isinstance(ours, LabelledArms)):
+            numbers = range(spelling.first_action, spelling.first_action + ours.n_units)
+            self.actions = LabelledArms(numbers) if numbers.start else Arms(len(numbers))
+        self.observer = Observer(problem, driver, spelling.first_state, spelling.observation_shape)
+        self.reader = FeedbackReader(
+            self.observer, self.actions, spelling.retired, driver is not None
+        )
+        self.is_ours = bool(statuses)  # whether the env is one of ts_gym's
+        self.resamples = any(status.resample_on_reset for status in statuses)
+        self.is_watchful = self.resamples or bool(spelling.withdrawn)  # at every `predict`
+        self.instance: int | None = None  # the `info["instance"]` that the belief is about
+        self.episode: Episode | None = None
+
+    def current_episode(self) -> Episode | None:
+        """The episode that `learn` can carry on with: none, if the env has been used since."""
+        if self.episode is None or self.driver is None:
+            return None
+        position = self.driver.position()
+        if self.episode.position not in (None, position):
+            return None
+        return self.episode._replace(position=position)
+
+    def read_masks(self, action_masks: Any, rows: int) -> Array:
+        if not isinstance(self.actions, Arms):
+            kind = type(self.problem).__name__
+            raise ValueError(f"action_masks needs Discrete actions, and {kind} has not")
+        spellings = self.actions.names, self.problem.actions.names  # type: ignore[attr-defined]
+        optional = self.spelling.withdrawn
+        return labels.read_masks(action_masks, spellings, optional, self.spelling.retired, rows)
+
+    def allowed(self, observation: Any, action_masks: Any, rows: int) -> Array | None:
+        """(rows, n_arms), or None if every arm is."""
+        allowed = None
+        if action_masks is not None:
+            if getattr(action_masks, "ndim", 0) == getattr(observation, "ndim", None) == 2:
+                labels.check_same_rows(observation=observation, action_masks=action_masks)
+            allowed = self.read_masks(action_masks, rows)
+        if self.spelling.withdrawn:
+            allowed = self._offered if allowed is None else allowed & self._offered
+        if allowed is not None and not (possible := allowed.any(axis=1)).all():
+            raise ValueError(f"action_masks allows no action in row {possible.argmin()}")
+        return allowed if allowed is None else np.broadcast_to(allowed, (rows, allowed.shape[1]))
+
+    @cached_property
+    def _offered(self) -> Array:
+        return ~np.isin(np.arange(self.actions.n_units), self.spelling.withdrawn)[None]
+
+    @cached_property
+    def vec_env(self) -> Any:
+        return self.driver and self.driver.vec_env()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name != "vec_env"}
+        if self.driver is not None and not self.driver.can_be_copied:
+            state |= {"driver": None, "is_ours": False, "resamples": False}
+        return state
+
+
+def _start(space: Any) -> int:
+    return int(space.start) if isinstance(space, spaces.Discrete) else 0

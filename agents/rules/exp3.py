@@ -1,0 +1,90 @@
+"""EXP3 (Auer, Cesa-Bianchi, Freund and Schapire, 2002), the baseline that assumes no model."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from agents.agent import Agent
+from agents.posteriors.base import Method, PriorOnly
+from agents.rules.base import require_bandit
+from ts_gym import checks
+from ts_gym.actions import Arms
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
+
+
+class EXP3(Agent):
+    """Play arm k with a chance in proportion to exp(−η·Lₖ), whatever the context.
+
+    Lₖ adds up the arm's losses, each divided by the chance that it had of being played. A loss is
+    1 less the reward, after `reward_range` has been mapped onto 0 to 1. By default the `rate` η
+    is √(ln K / (t·K)), at step t with K arms.
+    """
+
+    state_names = (*Agent.state_names, "losses", "last_chances")
+
+    def __init__(
+        self, env: Any = None, *, rate: float | None = None, reward_range: Any = None, **common: Any
+    ) -> None:
+        self.rate = rate if rate is None else checks.number("rate", rate, 0, 1e6)
+        if reward_range is not None:
+            low, high = checks.pair("reward_range", reward_range, "(low, high)")
+            low = checks.number("the lowest reward", low, -1e100, 1e100)
+            reward_range = (
+                low,
+                checks.number("the highest", high, math.nextafter(low, 1e101), 1e100),
+            )
+        self.reward_range = reward_range
+        super().__init__(env, **common)
+
+    def start(self, rng: Streams) -> None:
+        super().start(rng)
+        # An arm's last chance is the one that it had when it was last chosen, or 0.
+        self.losses, self.last_chances = np.zeros((2, len(rng), self.problem.actions.n_units))
+
+    def chances(self, runs: Array, allowed: Array | None) -> Array:
+        losses, n_arms = self.losses[runs], self.losses.shape[1]
+        rate = self.rate
+        if rate is None:
+            rate = math.sqrt(math.log(n_arms) / ((self.n_updates + 1) * n_arms))
+        logits = -rate * losses if allowed is None else np.where(allowed, -rate * losses, -np.inf)
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def choose(self, context: Array, rng: Streams, allowed: Array | None = None) -> Array:
+        chances = self.chances(rng.runs, allowed)
+        arms = rng.categorical(chances)
+        self.last_chances[rng.runs, arms] = chances[np.arange(len(arms)), arms]
+        return arms[:, None]
+
+    def observe(self, context: Array, choices: Array, outcome: Array, rng: Streams) -> None:
+        low, high = self.reward_range or (0.0, 1.0)
+        losses = ((high - self.problem.reward(choices, outcome)) / (high - low)).clip(0, 1)
+        played = rng.runs, choices[:, 0]
+        if not (chances := self.last_chances[played]).all():  # someone else chose, as in a log
+            chances = np.where(chances, chances, 1 / self.losses.shape[1])
+        np.add.at(self.losses, played, losses / chances)
+        self.losses -= self.losses.min(axis=1, keepdims=True)  # so a new arm ties with the best
+        super().observe(context, choices, outcome, rng)
+
+    def exploit(self, context: Array, rng: Streams, allowed: Array | None = None) -> Array:
+        return self.problem.actions.best(-self.losses[rng.runs], None, allowed)
+
+    def exact_probabilities(self, context: Array, allowed: Array) -> Array:
+        return self.chances(self.rng.runs, allowed)[0]
+
+    def choose_method(self, posterior: Any) -> Method:
+        require_bandit(self)
+        problem, name = self.problem, type(self.problem).__name__
+        if not isinstance(problem.actions, Arms):
+            raise ValueError(
+                f"EXP3 needs arms, which {name} has not: the valid problems are Discrete"
+            )
+        support = problem.support or problem.model.support
+        if self.reward_range is None and (support.holds(-1.0) or support.holds(2.0)):
+            raise ValueError(
+                f"the rewards of {name} need not be from 0 to 1, so EXP3 is valid only with "
+                "reward_range=(low, high); any reward beyond that is clipped"
+            )
+        return super().choose_method(PriorOnly() if posterior is None else posterior)

@@ -1,0 +1,70 @@
+"""Rules that give each arm, edge or item an optimistic index, and act as if that were its score."""
+
+from typing import Any
+
+from agents.agent import Agent
+from agents.interface.probabilities import share_of_the_best
+from agents.posteriors.base import Method
+from agents.posteriors.marginals.gaussian import Marginals
+from agents.rules.base import require_bandit
+from agents.rules.candidates import Candidates, choose_among_candidates
+from ts_gym import checks
+from ts_gym.actions import Arms, Paths
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
+
+
+class IndexRule(Agent):
+    """A subclass defines `index`, which turns beliefs about scores into optimistic ones.
+
+    Where those beliefs have no closed form, whole actions get Gaussian ones, from a few `draws`.
+    """
+
+    def __init__(self, env: Any = None, *, draws: int = 6, **common: Any) -> None:
+        self.draws = checks.whole("draws", draws, 2, 10**5)
+        super().__init__(env, **common)
+
+    def index(self, beliefs: Marginals) -> Array:
+        raise NotImplementedError
+
+    def choose(self, context: Array, rng: Streams, allowed: Array | None = None) -> Array:
+        if (scores := self.optimistic_scores(context, rng)) is not None:
+            return self.problem.actions.best(scores, rng, allowed)
+        return choose_among_candidates(self, self.draws, self._pick, context, rng, allowed)
+
+    def optimistic_scores(self, context: Array, rng: Streams) -> Array | None:
+        if (found := self.score_beliefs(context, rng)) is None:
+            return None
+        indices = self.index(found.marginals)
+        if self._share < 1:
+            indices = found.marginals.part_way(indices, self._share)
+        return found.to_scores(indices)
+
+    def _pick(self, candidates: Candidates, rng: Streams, allowed: Array | None) -> Array:
+        rewards = candidates.all_rewards()
+        spread = rewards.std(axis=1)
+        indices = self.index(Marginals(rewards.mean(axis=1), spread, spread**2))
+        return Arms(indices.shape[1]).best(indices, rng, allowed)[:, 0]
+
+    def start(self, rng: Streams) -> None:
+        super().start(rng)
+        model = self.problem.model
+        self._weights = (model.n_features or 1) if self.problem.contextual else 1  # of each arm
+        self._share = self.share()
+
+    def share(self) -> float:
+        """How far each unit is moved from its mean toward its index.
+
+        Optimism adds up along a path, while uncertainty adds up only in quadrature. Two good paths
+        differ in a fifth to a quarter of their edges; that number is fitted.
+        """
+        paths = self.problem.actions
+        return max(paths.fewest_edges() / 4.5, 1) ** -0.5 if isinstance(paths, Paths) else 1.0
+
+    def exact_probabilities(self, context: Array, allowed: Array) -> Array | None:
+        scores = self.optimistic_scores(context, self.rng)
+        return None if scores is None else share_of_the_best(scores, allowed)
+
+    def choose_method(self, posterior: Any) -> Method:
+        require_bandit(self)
+        return super().choose_method(posterior)

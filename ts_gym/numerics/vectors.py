@@ -1,0 +1,25 @@
+"""Vector arithmetic that writes in place, for kernels."""
+
+from ts_gym.numerics.compiled import Array, kernel
+
+
+@kernel
+def assign(target: Array, source: Array) -> None:
+    """target ← source."""
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@kernel
+def add(target: Array, factor: float, source: Array) -> None:
+    """target ← target + factor · source."""
+    for i in range(len(target)):
+        target[i] += factor * source[i]
+
+
+@kernel
+def dot(first: Array, second: Array) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total

@@ -1,0 +1,50 @@
+"""Problems whose arms are independent, and so can come and go."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ts_gym import checks
+from ts_gym.immutable import check_keywords
+from ts_gym.numerics.compiled import Array
+
+
+class NewArm(NamedTuple):
+    label: Any
+    prior: dict[str, Any]  # its own values of the problem's per-arm arguments
+
+
+class LiveArms:
+    def with_arms(self, kept: list[int], added: NewArm | None = None) -> Self:
+        """The same problem with only the `kept` arms, and perhaps a new one after them."""
+        raise NotImplementedError
+
+
+def per_arm(kept: list[int], added: NewArm | None, **arrays: Array) -> dict[str, Array]:
+    """For numbered arms: arguments that have a row for each."""
+    if added is None:
+        return {name: array[kept] for name, array in arrays.items()}
+    if added.label is not None:
+        raise ValueError("these arms are numbered, and take no label")
+    check_keywords(arrays, added.prior, "add_arm")
+    resized = {}
+    for name, array in arrays.items():
+        if name not in added.prior and (array != array[0]).any():
+            raise ValueError(f"the arms differ in {name}, so a new one needs {name}= too")
+        new = checks.numbers(
+            name, added.prior.get(name, array[0]), array.shape[1:], -np.inf, np.inf
+        )
+        resized[name] = np.concatenate([array[kept], new[None]])
+    return resized
+
+
+def relabelled(labels: Sequence[Any], kept: list[int], added: NewArm | None) -> list[Any]:
+    """The labels of the `kept` arms, and then that of the `added` one."""
+    if added is None:
+        return [labels[i] for i in kept]
+    if added.label is None or added.prior:
+        raise ValueError("here a new arm takes a label, and no prior of its own")
+    if added.label in labels:
+        raise ValueError(f"there already is an arm {added.label!r}")
+    return [*(labels[i] for i in kept), added.label]
