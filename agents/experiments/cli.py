@@ -162,27 +162,24 @@ def replay(
     ] = None,
     seed: Seed = 0,
     resamples: Annotated[int, Option(help="Further replays, for the intervals.")] = 30,
+    rewards: Annotated[
+        str | None, Option(help="binary or real. By default, binary if each is 0 or 1.")
+    ] = None,
+    max_weight: Annotated[
+        float | None, Option(help="Cap the fixed policies' weights: less noise, some bias.")
+    ] = None,
 ) -> None:
     """Estimate from a log what agents (by default, ts and random) and fixed policies would earn."""
     from agents import logs
+    from agents.logs.rejection import TooFewRows
 
     factories = specs.parse_agents(agent or ["ts", "random"])
-    past = logs.Log(log, action, reward, context, propensity, categorical)
+    past = logs.Log(log, action, reward, context, propensity, categorical, rewards)
     policies: dict[str, Any] = {f"always {label}": label for label in always or []}
     policies["uniform"] = dict.fromkeys(past.arms, 1 / len(past.arms))
-    judged = logs.evaluate(past, policies)
-    replayed = logs.replay(past, factories, seed=seed, resamples=resamples)
+    judged = logs.evaluate(past, policies, max_weight=max_weight, seed=seed)
     size = f"{len(past):,} rows, {len(past.arms):,} actions"
     say(f"{size}, and a mean reward of {past.rewards.mean():.4g}", " ")
-    show(
-        "Learning agents, by rejection replay: mean reward",
-        ["agent", "reward", "95% interval", "horizon"],
-        (
-            (row.Index, row.reward, span(row.low, row.high), row.horizon)
-            for row in replayed.summary.itertuples()
-        ),
-    )
-    say(*replayed.notes, *replayed.verdicts(), " ")
     show(
         "Fixed policies: mean reward, and effective sample size",
         ["policy", "estimator", "reward", "95% interval", "rows"],
@@ -191,7 +188,26 @@ def replay(
             for row in judged.summary.itertuples()
         ),
     )
-    say(*judged.notes, *judged.verdicts())
+    say(*judged.notes, *judged.verdicts(), " ")
+    failures = list(judged.failures.values())
+    try:
+        replayed = logs.replay(past, factories, seed=seed, resamples=resamples)
+    except TooFewRows as error:
+        say(f"The replay has no result: {error}.", *getattr(error, "__notes__", []))
+    else:
+        show(
+            "Learning agents, by rejection replay: mean reward",
+            ["agent", "reward", "95% interval", "horizon"],
+            (
+                (row.Index, row.reward, span(row.low, row.high), row.horizon)
+                for row in replayed.summary.itertuples()
+            ),
+        )
+        say(*replayed.notes, *replayed.verdicts())
+        failures += replayed.failures.values()
+    for failure in failures:  # a mistake still fails the command, once all else is printed
+        if not isinstance(failure, TooFewRows):
+            raise failure
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from ts_gym.actions import Arms
 from ts_gym.data import numerals
 from ts_gym.data.columns import Columns
 from ts_gym.data.table import Table, listed
-from ts_gym.models import BINARY
+from ts_gym.models import BINARY, REAL
 from ts_gym.numerics.compiled import Array
 from ts_gym.problems import Decisions, Problem
 
@@ -25,7 +25,7 @@ class Log:
     `context` lists the columns that the decision could depend on; those in `categorical` are
     categories even if they look like numbers. `propensity` is the column with the chance that the
     logging policy gave to the action it took, one such chance for all rows, or "uniform". Only
-    estimates need it.
+    estimates need it. `rewards` is "binary" or "real"; by default, binary if each is 0 or 1.
     """
 
     def __init__(
@@ -36,8 +36,9 @@ class Log:
         context: Any = (),
         propensity: Any = None,
         categorical: Any = (),
+        rewards: str | None = None,
     ) -> None:
-        self._categorical = categorical
+        self._declared = checks.one_of("rewards", rewards, ["binary", "real", None])
         verbatim = [action, *listed(categorical)]
         self.table = table = Table(data, expected=[action, reward], verbatim=verbatim)
         self._action = table.name(action, "the action")
@@ -46,14 +47,21 @@ class Log:
         for name in self._context:
             if name in (self._action, self._reward):
                 raise ValueError(f"column {name!r} is unknown before a decision: it is no context")
+        self._categorical = table.several(categorical, "categorical")
+        for name in self._categorical:
+            if name not in self._context:
+                raise ValueError(f"column {name!r} is listed as categorical, but not as context")
         (self.codes,), self.arms = table.labels(self._action)
         if len(self.arms) > MAX_ACTIONS:
             raise ValueError(
                 f"column {self._action!r} has {len(self.arms):,} different actions, and the limit "
                 f"is {MAX_ACTIONS:,}: it looks like an identifier"
             )
-        self._code_of = _Positions(self.arms)
-        self.rewards = table.numbers(self._reward)
+        self.find = _Positions(self.arms)
+        self.rewards = table.numbers(self._reward, "a number within ±1e100", REAL.holds)
+        if rewards == "binary":
+            table.numbers(self._reward, '0 or 1, unless rewards="real"', BINARY.holds)
+        self._kind = rewards or ("binary" if BINARY.holds(self.rewards).all() else "real")
         self._propensities = self._read_propensities(propensity)
 
     def _read_propensities(self, given: Any) -> Array | None:
@@ -81,15 +89,24 @@ class Log:
         return self._propensities
 
     @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """What a mean reward can be. Where no reward is negative, neither is a mean."""
+        return 0 if self.rewards.min() >= 0 else -np.inf, 1 if self._kind == "binary" else np.inf
+
+    @cached_property
     def problem(self) -> Decisions:
-        """The log's own problem. Its rewards are binary if every one is 0 or 1."""
+        """The log's own problem."""
         columns = Columns.of(self.table, self._context, self._categorical)
-        rewards = "binary" if BINARY.holds(self.rewards).all() else "real"
-        return Decisions(self.arms, columns if self._context else None, rewards)
+        return Decisions(self.arms, columns if self._context else None, self._kind)
 
     def feedback(self, problem: Problem) -> tuple[Array, Array, Array]:
         """The contexts, choices and outcomes, as `problem` sees them."""
-        names = _arm_names(problem)
+        names, support = arm_names(problem), problem.support or problem.model.support
+        if self._declared == "real" and support.holds is BINARY.holds:
+            raise ValueError(
+                'the log has rewards="real", but the agent takes only 0 or 1: build a new agent '
+                "with problem=log.problem"
+            )
         number_of = _Positions(names)
         choices = np.array([number_of(arm) for arm in self.arms])[self.codes, None]
         if (choices < 0).any():
@@ -115,7 +132,7 @@ class Log:
 
     def outcomes(self, problem: Problem) -> Array:
         support = problem.support or problem.model.support
-        allowed = f"{support.text}, as the model of {type(problem).__name__} needs"
+        allowed = f"what {type(problem).__name__} takes: {support.text}"
         return self.table.numbers(self._reward, allowed, support.holds)[:, None]
 
     def raw_contexts(self) -> list[dict[Any, Any]]:
@@ -124,16 +141,12 @@ class Log:
 
     def code(self, action: Any, policy: str) -> int:
         """The position in `arms` of an action that a policy plays."""
-        if (code := self._code_of(action)) < 0:
+        if (code := self.find(action)) < 0:
             raise ValueError(
                 f"{policy} plays {action!r}, which column {self._action!r} never logged, so the "
                 f"log cannot judge it; the logged actions are {reprlib.repr(self.arms)}"
             )
         return code
-
-    def codes_of(self, problem: Problem, policy: str) -> Array:
-        """The same for each of `problem`'s arms. It may have fewer arms than the log."""
-        return np.array([self.code(name, policy) for name in _arm_names(problem)])
 
 
 class _Positions:
@@ -150,10 +163,10 @@ class _Positions:
 
 
 def _is_chance(values: Array) -> Array:
-    return (values > 0) & (values <= 1)
+    return (values >= 1e-200) & (values <= 1)  # a weight times a reward must not overflow
 
 
-def _arm_names(problem: Problem) -> Sequence[Any]:
+def arm_names(problem: Problem) -> Sequence[Any]:
     if not isinstance(problem.actions, Arms) or problem.has_states:
         raise ValueError(f"a log of actions and rewards cannot describe {type(problem).__name__}")
     return problem.actions.names

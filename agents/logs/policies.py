@@ -7,32 +7,29 @@ import numpy as np
 import pandas as pd
 
 from agents.agent import Agent
-from agents.interface.probabilities import detached, probabilities
-from agents.logs.log import Log
+from agents.logs.answers import Answer
+from agents.logs.copies import private_copy
+from agents.logs.log import Log, arm_names
 from ts_gym import checks
 from ts_gym.numerics.compiled import Array
-from ts_gym.numerics.streams import Purpose, Streams
 
 _FEW_CONTEXTS, _ROWS_AT_ONCE = 50, 4096
 
 
-def chances_of(log: Log, name: str, policy: Any) -> Array:
+def chances_of(log: Log, name: str, policy: Any, seed: int) -> Array:
     """(rows, arms). `evaluate` lists the forms that a policy can take."""
     if isinstance(policy, type):
         raise ValueError(f"{name} is a class: pass an agent, or use replay() for one that learns")
     if isinstance(policy, Agent):
-        chances = _of_agent(log, name, policy)
-    elif isinstance(policy, Mapping | pd.Series):
-        chances = _of_columns(log, name, policy)
-    elif not callable(policy):
-        chances = _one_hot(log, np.array([log.code(policy, name)]))
-    elif isinstance(answer := policy(log.table.frame.copy()), Mapping | pd.DataFrame):
-        chances = _of_columns(log, name, answer)
+        chances = _of_agent(log, name, private_copy(policy, seed))
+    elif callable(policy) or isinstance(policy, Mapping | pd.Series | pd.DataFrame):
+        answer = Answer(log, name, policy)
+        if callable(policy) and not isinstance(answer.value, Mapping | pd.DataFrame):
+            chances = _of_actions(log, name, answer.by_row(answer.value))
+        else:
+            chances = _of_columns(log, name, answer.by_action(log.find))
     else:
-        codes, actions = pd.Series(answer).factorize(use_na_sentinel=False)
-        chances = _one_hot(log, np.array([log.code(a, name) for a in actions.tolist()], int)[codes])
-    if len(chances) not in (1, len(log)):
-        raise ValueError(f"{name} answered for {len(chances):,} rows, but the log has {len(log):,}")
+        chances = _of_columns(log, name, {log.arms[log.code(policy, name)]: np.ones(1)})
     valid = (chances >= 0).all(axis=1) & (abs(chances.sum(axis=1) - 1) < 1e-6)
     if not valid.all():
         row = int(valid.argmin())
@@ -41,26 +38,32 @@ def chances_of(log: Log, name: str, policy: Any) -> Array:
     return np.broadcast_to(chances, (len(log), len(log.arms)))
 
 
-def _of_columns(log: Log, name: str, by_action: Any) -> Array:
+def _of_columns(log: Log, name: str, by_action: Mapping[Any, Array]) -> Array:
     """From one chance for each action, or a column of them."""
-    played = {log.code(arm, name): chance for arm, chance in by_action.items() if np.any(chance)}
-    chances = np.zeros((max(map(np.size, played.values()), default=1), len(log.arms)))
-    for code, chance in played.items():
-        chances[:, code] = chance
+    chances = np.zeros((max(map(len, by_action.values()), default=1), len(log.arms)))
+    for action, column in by_action.items():
+        if column.any():
+            chances[:, log.code(action, name)] += column
     return chances
+
+
+def _of_actions(log: Log, name: str, actions: pd.Series) -> Array:
+    which, distinct = actions.factorize(use_na_sentinel=False)
+    codes = np.array([log.code(action, name) for action in distinct.tolist()])[which]
+    return (codes[:, None] == np.arange(len(log.arms))).astype(float)
 
 
 def _of_agent(log: Log, name: str, agent: Agent) -> Array:
     """Its probabilities where there are few contexts, and otherwise one draw for each row."""
-    codes, context = log.codes_of(agent.problem, name), log.contexts(agent.problem)
-    distinct, inverse = np.unique(context, axis=0, return_inverse=True)
-    if len(distinct) <= _FEW_CONTEXTS:
-        return (probabilities(agent, distinct, None) @ _one_hot(log, codes))[inverse.ravel()]
-    twin, rng = detached(agent), Streams.seeded([0], Purpose.INSPECTION)
-    pieces = np.array_split(context, len(context) // _ROWS_AT_ONCE + 1)
-    choices = np.concatenate([twin.choose(piece, rng.repeat(len(piece))) for piece in pieces])
-    return _one_hot(log, codes[choices[:, 0]])
-
-
-def _one_hot(log: Log, codes: Array) -> Array:
-    return (codes[:, None] == np.arange(len(log.arms))).astype(float)
+    names, context = arm_names(agent.problem), log.contexts(agent.problem)
+    if type(agent).predict is not Agent.predict:  # it may take no batch, and play by other chances
+        actions = [agent.predict(row)[0] for row in context]
+    else:
+        distinct, inverse = np.unique(context, axis=0, return_inverse=True)
+        if len(distinct) <= _FEW_CONTEXTS:
+            by_action = dict(zip(names, agent.action_probabilities(distinct).T, strict=True))
+            return _of_columns(log, name, by_action)[inverse.ravel()]
+        pieces = np.array_split(context, len(context) // _ROWS_AT_ONCE + 1)
+        actions = np.concatenate([agent.predict(piece)[0] for piece in pieces]).tolist()
+    choices = agent.problem.actions.to_choices(actions, len(log))[:, 0]
+    return _of_actions(log, name, pd.Series(list(names), dtype=object).iloc[choices])

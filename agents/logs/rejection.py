@@ -24,6 +24,10 @@ from ts_gym.numerics.compiled import Array
 _PATIENCE = 1000  # a step needs about one row for each action: this many times that is too long
 
 
+class TooFewRows(ValueError):
+    """The log is sound, but too little of it is left for an agent to be replayed."""
+
+
 def replay(
     log: Log, agents: Mapping[str, Any], *, seed: int = 0, resamples: int = 30
 ) -> report.Report:
@@ -39,26 +43,28 @@ def replay(
     checks.whole("resamples", resamples, 2, 10_000)
     checks.whole("seed", seed, 0, checks.MAX_SEED)
     seeds = np.random.SeedSequence(seed).generate_state(1 + resamples).tolist()
-    rows, notes = {}, report.warnings(log, agents)
-    teams = {name: team_of(log, name, factory, seeds) for name, factory in agents.items()}
-    for name, team in teams.items():
-        totals, steps = _earnings(log, team, seed)
+    notes = report.warnings(log, agents)
+
+    def judge(name: str, factory: Any) -> dict[str, float]:
+        totals, steps = _earnings(log, team_of(log, name, factory, seeds), seed)
         if steps == 0:
-            raise ValueError(
+            raise TooFewRows(
                 f"no row was accepted for {name}: {len(log):,} rows with a least propensity of "
                 f"{log.propensities.min():.3g} are too few"
             )
         error = np.hypot(totals[1:].std(ddof=1) / steps, report.unseen_error(log, steps))
-        rows[name] = report.interval(log, totals[0] / steps, error, resamples - 1)
-        rows[name]["horizon"] = steps
         note = f"{name} accepted {steps:,} of the {len(log):,} rows: a horizon of {steps:,} steps."
         notes.append(note if steps >= report.FEW_ROWS else f"{note} That is too few to trust.")
+        return report.interval(log, totals[0] / steps, error, resamples - 1) | {"horizon": steps}
+
+    rows, failures = report.each(agents, judge)
     pairs = {
         (first, second): (a["reward"] - b["reward"], np.hypot(a["reward_se"], b["reward_se"]))
         for (first, a), (second, b) in combinations(rows.items(), 2)
     }
     summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("policy")
-    return report.Report(summary, report.difference_table(pairs, resamples - 1), tuple(notes))
+    differences = report.difference_table(pairs, resamples - 1)
+    return report.Report(summary, differences, (*notes, *report.reasons(failures)), failures)
 
 
 def _earnings(log: Log, team: Team, seed: int) -> tuple[Array, int]:
@@ -123,7 +129,7 @@ def _accept_by_row(log: Log, team: Team, kept: Array, resampler: _Resampler) -> 
             if not len(waiting):
                 break
         else:
-            raise ValueError("an agent keeps picking actions never logged in those contexts")
+            raise TooFewRows("the agent keeps picking actions that the kept rows do not have")
         yield accepted
 
 

@@ -1,8 +1,8 @@
 """Estimates of policies' rewards, and what they can and cannot tell apart."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,17 +14,21 @@ from ts_gym.numerics.intervals import half_width
 FEW_ROWS = 30  # under this many, an interval from the normal approximation is not to be trusted
 _FALSE_ALARMS = 1e-4
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True, eq=False)
 class Report:
     """`summary` has the mean reward per decision, with a 95% interval.
 
     `differences` has a row for each pair of policies, with intervals that all hold at once.
+    `failures` has the error of each policy that could not be judged, and so is in neither.
     """
 
     summary: pd.DataFrame
     differences: pd.DataFrame
     notes: tuple[str, ...]
+    failures: dict[str, Exception] = field(default_factory=dict)
 
     def verdicts(self) -> list[str]:
         """A sentence for each pair of policies."""
@@ -46,11 +50,36 @@ class Report:
         return "\n".join([self.summary.to_string(), *self.notes, *self.verdicts()])
 
 
+def each(
+    policies: Mapping[str, Any], judge: Callable[[str, Any], T]
+) -> tuple[dict[str, T], dict[str, Exception]]:
+    """The results and the errors, by name. If there is no result, the first error is raised."""
+    results, failures = {}, {}
+    for name, policy in policies.items():
+        try:
+            results[name] = judge(name, policy)
+        except Exception as error:  # a user's code can raise anything
+            failures[name] = error
+    if not results:
+        first = next(iter(failures.values()))
+        for reason in reasons(failures)[1:]:
+            first.add_note(reason)
+        raise first
+    return results, failures
+
+
+def reasons(failures: Mapping[str, Exception]) -> list[str]:
+    """A note for each failure. Our own refusals need no class name."""
+    return [
+        f"{name} is left out: {error if isinstance(error, ValueError) else repr(error)}."
+        for name, error in failures.items()
+    ]
+
+
 def interval(log: Log, estimate: float, error: float, degrees: float) -> dict[str, float]:
-    """The columns of a summary's row."""
-    reach = half_width(error, degrees)
-    ends = np.array([estimate - reach, estimate + reach])
-    low, high = ends.clip(0, 1) if log.problem.is_binary else ends
+    """The columns of a summary's row. An impossible estimate moves to the nearest possible one."""
+    estimate, reach = float(np.clip(estimate, *log.bounds)), half_width(error, degrees)
+    low, high = np.clip([estimate - reach, estimate + reach], *log.bounds)
     return {"reward": estimate, "reward_se": error, "low": low, "high": high}
 
 
@@ -59,7 +88,9 @@ def unseen_error(log: Log, rows: float) -> float:
 
     It is part of every standard error, so that a policy that met no rare reward is not certain.
     """
-    return (1.0 if log.problem.is_binary else float(np.ptp(log.rewards))) / rows
+    low, high = log.rewards.min(), log.rewards.max()
+    all_alike = np.isclose(low, high, rtol=1e-9, atol=0)
+    return float((abs(high) or 1) if all_alike else high - low) / rows
 
 
 def difference_table(

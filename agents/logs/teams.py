@@ -1,13 +1,15 @@
 """Several copies of one agent, each to be replayed on its own rows of a log."""
 
-import copy
+from collections.abc import Sequence
+from functools import wraps
 from typing import Any
 
 import numpy as np
 
 from agents.agent import Agent
 from agents.interface import plain
-from agents.logs.log import Log
+from agents.logs.copies import private_copy
+from agents.logs.log import Log, arm_names
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Purpose, Streams
 
@@ -31,6 +33,7 @@ def team_of(log: Log, name: str, factory: Any, seeds: list[int]) -> Team:
     takes_problem = callable(factory) and plain.accepts(factory, "problem")
     has_problem = "problem" in getattr(factory, "keywords", {})
     arguments = {"problem": log.problem} if takes_problem and not has_problem else {}
+    factory = _of_copies(factory, seeds[0])
     first = plain.build(factory, None, seeds[0], **arguments)
     if plain.is_batchable(first):
         return _BatchTeam(log, name, first, seeds)
@@ -38,11 +41,28 @@ def team_of(log: Log, name: str, factory: Any, seeds: list[int]) -> Team:
     return (_AgentTeam if isinstance(first, Agent) else _PlainTeam)(log, name, agents)
 
 
-def _choices(log: Log, codes: Array) -> Array:
-    """Each row's action as a choice of an agent whose arms have these `codes`."""
-    numbers = np.zeros(len(log.arms), int)  # a row of any other action is never accepted
-    numbers[codes] = np.arange(len(codes))
-    return numbers[log.codes, None]
+def _of_copies(factory: Any, seed: int) -> Any:
+    """The same factory, but the agents that it gives are never the user's own objects."""
+    if isinstance(factory, Agent):
+        snapshot = private_copy(factory, seed)  # every member starts from the same moment
+        return lambda env, seed: private_copy(snapshot, seed)
+    if isinstance(factory, type) or hasattr(factory, "predict") or not callable(factory):
+        return factory
+
+    @wraps(factory)
+    def build(env: Any, **arguments: Any) -> Any:
+        agent = factory(env, **arguments)
+        is_ours = isinstance(agent, Agent)
+        return private_copy(agent, arguments.get("seed", seed)) if is_ours else agent
+
+    return build
+
+
+def _choices(log: Log, names: Sequence[Any]) -> Array:
+    """Each row's action as a choice of an agent whose arms have these `names`."""
+    numbers = {log.find(name): number for number, name in enumerate(names)}
+    # A row of any other action is never accepted.
+    return np.array([numbers.get(code, 0) for code in range(len(log.arms))])[log.codes, None]
 
 
 class _BatchTeam(Team):
@@ -52,9 +72,10 @@ class _BatchTeam(Team):
         problem = agent.problem
         self.size, self.reads_context = len(seeds), problem.contextual
         self.tries = max(len(log.arms) // 2, 4)
-        self._codes, self._contexts = log.codes_of(problem, name), log.contexts(problem)
-        self._choices, self._outcomes = _choices(log, self._codes), log.outcomes(problem)
-        self._agent = copy.copy(agent)
+        names = arm_names(problem)
+        self._codes = np.array([log.code(arm, name) for arm in names])
+        self._contexts, self._outcomes = log.contexts(problem), log.outcomes(problem)
+        self._choices, self._agent = _choices(log, names), agent
         self._agent.start(Streams.seeded(seeds, Purpose.AGENT))
 
     def choose(self, members: Array, rows: Array) -> Array:
@@ -99,12 +120,12 @@ class _AgentTeam(_PlainTeam):
     """Our agents, if they have already learned or have a `predict` or `update` of their own."""
 
     def _prepare(self) -> None:
-        log, agent = self._log, self._agents[0]
-        log.outcomes(agent.problem)  # refuses a reward that the agent cannot take, by its row
-        self._codes = log.codes_of(agent.problem, self._name)
-        self._observations = log.contexts(agent.problem)
-        self._actions = agent.connection.actions.to_actions(_choices(log, self._codes))
-        self.reads_context = agent.problem.contextual
+        log, problem = self._log, self._agents[0].problem
+        self._names, self._arms = arm_names(problem), problem.actions
+        log.outcomes(problem)  # refuses a reward that the agent cannot take, by its row
+        self._observations = log.contexts(problem)
+        self._actions = self._arms.to_actions(_choices(log, self._names))
+        self.reads_context = problem.contextual
 
     def _code(self, action: Any) -> int:
-        return self._codes[self._agents[0].connection.actions.to_choice(action).item()]
+        return self._log.code(self._names[self._arms.to_choice(action).item()], self._name)

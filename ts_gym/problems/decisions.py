@@ -8,13 +8,17 @@ import numpy as np
 from ts_gym import checks
 from ts_gym.actions.arms import MAX_ARMS, LabelledArms
 from ts_gym.data.columns import LARGEST_FEATURE, Columns
-from ts_gym.models import BernoulliModel, LogisticModel, UnknownNoiseModel, logistics
+from ts_gym.models import BINARY, BernoulliModel, LogisticModel, UnknownNoiseModel, logistics
 from ts_gym.numerics.compiled import Array
 from ts_gym.problems.base import YesOrNo
 from ts_gym.problems.contextual import ContextualProblem
 from ts_gym.problems.live_arms import LiveArms, NewArm, relabelled
 
 _INTERCEPT_VARIANCE = 9.0  # of a logit: rates from 0.2% to 99.8% are within two deviations
+_BINARY_REWARDS = BINARY._replace(
+    text='0 or 1 (for other amounts, build a new agent on Log(..., rewards="real").problem or '
+    'Decisions(..., rewards="real"))'
+)
 
 
 class Decisions(LiveArms, ContextualProblem):
@@ -33,6 +37,7 @@ class Decisions(LiveArms, ContextualProblem):
         self.actions = LabelledArms(arms.tolist() if isinstance(arms, np.ndarray) else arms)
         self.arms, self.columns = self.actions.names, columns
         self.is_binary = checks.one_of("rewards", rewards, ["binary", "real"]) == "binary"
+        self.support = _BINARY_REWARDS if self.is_binary else None
         size = 0 if columns is None else columns.n_features
         self._set_features(size)
         if not self.is_binary:

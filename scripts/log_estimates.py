@@ -1,0 +1,47 @@
+"""Measure the estimates from logs against known answers, and update docs/your-log.md."""
+
+import numpy as np
+import pandas as pd
+from doc_tables import publish
+from references.simulated_logs import LOGGING, WORLDS, live_thompson, simulate
+
+from agents import ThompsonSampling
+from agents.logs import Log, evaluate, replay
+
+LOGS = 300
+
+
+def covered(found):
+    return f"{((found.low <= found.truth) & (found.truth <= found.high)).mean():.1%}"
+
+
+def fixed_policies(world):
+    summaries = []
+    for seed in range(LOGS):
+        frame, context, truth = world.simulate(seed)
+        summary = evaluate(Log(frame, context=context), world.policies).summary.reset_index()
+        summaries.append(summary.assign(truth=summary.policy.map(truth)))
+    return {
+        estimator: f"{np.sqrt(((found.reward - found.truth) ** 2).mean()):.3g} ({covered(found)})"
+        for estimator, found in pd.concat(summaries).groupby("estimator", sort=False)
+    }
+
+
+def replays(logging):
+    """New users only, so that `live_thompson` is the very agent that is replayed."""
+    frames = (simulate(2000, logging, seed).query("user == 'new'") for seed in range(LOGS))
+    found = pd.concat(
+        replay(Log(frame), {"TS": ThompsonSampling}, seed=seed).summary
+        for seed, frame in enumerate(frames)
+    )
+    found["truth"] = live_thompson(found.horizon.max(), users=1)[found.horizon]
+    return {"Mean horizon": f"{found.horizon.mean():.0f}", "Coverage": covered(found)}
+
+
+if __name__ == "__main__":
+    rows = [
+        {"World": name, "Rows": f"{world.rows:,}", **fixed_policies(world)}
+        for name, world in WORLDS.items()
+    ]
+    publish("your-log.md", "fixed policies", rows)
+    publish("your-log.md", "replay", [{"Logging": name, **replays(name)} for name in LOGGING])
