@@ -112,12 +112,9 @@ def _ridge(xs: list[Array], ys: list[Array]) -> Array:
     s, agreement = (np.concatenate([group[i] for group in groups]) for i in (0, 1))
     total, n = sum(y @ y for y in ys), sum(map(len, ys))
     z_squared = agreement + s * total / n
-
-    def misfit(penalty: float) -> float:
-        unexplained = max(total - (z_squared / (s + penalty)).sum(), 1e-300)
-        return n * np.log(unexplained) + np.log1p(s / penalty).sum()
-
-    best = min(_PENALTIES, key=misfit)
+    penalties = _PENALTIES[:, None]
+    unexplained = np.maximum(total - (1 / (s + penalties)) @ z_squared, 1e-300)
+    best = _PENALTIES[np.argmin(n * np.log(unexplained) + np.log1p(s / penalties).sum(axis=1))]
     return np.array([vz @ (1 / (own + best)) for own, _, vz in groups])
 
 
