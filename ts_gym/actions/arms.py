@@ -46,12 +46,11 @@ class Arms(ActionSet):
 
     def to_choices(self, actions: Any, rows: int) -> Array:
         allowed = f"a whole number from 0 to {self.n_units - 1}"
-        if np.shape(actions) == (rows, 1):
-            actions = np.asarray(actions)[:, 0]
-        array = as_numbers(actions, (rows,), allowed)
+        flat = np.asarray(actions)[:, 0] if np.shape(actions) == (rows, 1) else actions
+        array = as_numbers(flat, (rows,), allowed)
         choices = np.empty((rows, 1), int)
         if (row := _convert(array, self.n_units, choices)) >= 0:
-            raise bad_action(allowed, actions[row], row, rows)
+            raise bad_action(allowed, np.asarray(flat)[row], row, actions)
         return choices
 
     def to_choice(self, action: Any) -> Array:
@@ -94,7 +93,7 @@ class LabelledArms(Arms):
         choices = np.array([self._index.get(label, -1) for label in labels])[:, None]
         if (choices < 0).any():
             row = int(choices.argmin())
-            raise bad_action(f"one of {reprlib.repr(self.names)}", labels[row], row, rows)
+            raise bad_action(f"one of {reprlib.repr(self.names)}", labels[row], row, actions)
         return choices
 
     def to_choice(self, action: Any) -> Array:

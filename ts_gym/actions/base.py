@@ -4,6 +4,7 @@ Inside the library an action is a *choice*: the indices of the units (arms, edge
 uses, padded with −1 to a fixed width. A batch of choices is an integer array (rows, width).
 """
 
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -115,12 +116,15 @@ class ScoredActionSet(ActionSet):
         allowed = f"{self.n_units} numbers from -1 to 1"
         array = as_numbers(actions, (rows, self.n_units), allowed, np.float32)
         if (row := _first_row_outside_the_box(array)) >= 0:
-            raise bad_action(allowed, array[row][~(abs(array[row]) <= 1)][0], row, rows)
+            raise bad_action(allowed, array[row][~(abs(array[row]) <= 1)][0], row, actions)
         return array
 
 
-def bad_action(allowed: str, value: Any, row: int, rows: int) -> ValueError:
-    return checks.refusal("action" if rows == 1 else f"action in row {row}", allowed, value)
+def bad_action(allowed: str, value: Any, row: int, actions: Any) -> ValueError:
+    """A row of a Series or DataFrame of `actions` is named by its index."""
+    label = actions.index.tolist()[row] if hasattr(actions, "iloc") else row
+    name = "action" if len(actions) == 1 else f"action in row {label!r}"
+    return checks.refusal(name, allowed, value)
 
 
 def as_numbers(actions: Any, shape: tuple[int, ...], allowed: str, dtype: Any = float) -> Array:
@@ -130,7 +134,12 @@ def as_numbers(actions: Any, shape: tuple[int, ...], allowed: str, dtype: Any = 
         if array.dtype.kind in "biuf" and array.shape == shape:
             return array.astype(dtype, copy=False)
     except ValueError:
-        pass
+        array = np.zeros(0)
+    if array.shape == shape == shape[:1]:
+        for row, value in enumerate(actions):
+            if not isinstance(value, Real):
+                raise bad_action(allowed, value, row, actions)
+        return array.astype(dtype)
     if shape[0] == 1 and isinstance(actions, list) and len(actions) == 1:
         raise checks.refusal("action", allowed, actions[0])
     raise checks.refusal("actions", f"a batch of {shape[0]}, each {allowed}", actions)

@@ -41,7 +41,7 @@ class Subsets(ActionSet):
         flags = array == 1
         if (array != flags).any():
             row = int((array != flags).any(axis=1).argmax())
-            raise bad_action(allowed, array[row], row, rows)
+            raise bad_action(allowed, array[row], row, actions)
         return self.from_flags(flags)
 
     def to_actions(self, choices: Array, dtype: Any = int) -> Array:

@@ -25,6 +25,10 @@ def find_name(name: Any, names: Iterable[Any]) -> Any:
     return matches[0] if len(matches) == 1 else None
 
 
+def is_unnamed(name: Any) -> bool:
+    return str(name).startswith("Unnamed: ")
+
+
 def _plain_name(name: Any) -> str:
     return re.sub(r"[\s_]+", "_", spelling(str(name)).casefold())
 
@@ -61,5 +65,5 @@ def category(cell: Any) -> str:
     return "" if text.casefold() in _NO_CATEGORY else text
 
 
-def is_missing_number(cell: Any) -> bool:
+def is_missing(cell: Any) -> bool:
     return str(cell).strip().casefold() in _NO_NUMBER

@@ -2,151 +2,139 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ts_gym import checks
-from ts_gym.data import cells, numerals
+from ts_gym.data import cells, dates, encoders
+from ts_gym.data.encoders import Spec
 from ts_gym.immutable import Immutable
 from ts_gym.numerics.compiled import Array
 
 if TYPE_CHECKING:
     from ts_gym.data.table import Table
 
-MAX_CATEGORIES, MAX_FEATURES = 500, 2000
-LARGEST_FEATURE = 1e30
+MAX_FEATURES = 5000
+_MOST_FLAGS, _MOST_FLAGS_IN_ALL = 1000, 2000
 _FEW_CATEGORIES = 50
-
-Spec = dict[str, Any]
+_FEWEST_SPARE, _MOST_SPARE = 4, 32
+_CELLS_EXAMINED = 200
+_SHORT_WORDS = ("no", "ok")  # these are no codes, in which letter case would matter
 
 
 class Columns(Immutable):
-    """A numeric column becomes a standardised feature, and a categorical one a flag per category.
+    """Features from numbers, categories, vectors and dates.
 
-    Each of `specs` has a "name", and either its "categories" or its "mean", "scale" and "gaps". A
-    missing number becomes the mean, with a flag if the column had gaps. A new category has no flag.
+    Each of `specs` has a column's "name", and the keys that its class in `encoders` describes. The
+    spare features come last, and all the columns of categories share them.
     """
 
     def __init__(self, specs: list[Spec]) -> None:
         self.specs = specs
         self.names = [spec["name"] for spec in specs]
-        self.n_features = sum(map(_width, specs))
+        self.categorical = [spec["name"] for spec in specs if "categories" in spec]
+        self._encoders: list[tuple[Any, encoders.Encoder]] = []
+        width = 0
+        for spec in specs:
+            self._encoders.append((spec["name"], encoder := encoders.encoder_for(spec, width)))
+            width += encoder.width
+        self.n_features = width + max((spec.get("spare", 0) for spec in specs), default=0)
         if self.n_features > MAX_FEATURES:
-            widest = max(specs, key=_width)
+            name, widest = max(self._encoders, key=lambda item: item[1].width)
             raise ValueError(
                 f"the columns make {self.n_features:,} features, over the limit of "
-                f"{MAX_FEATURES:,}: leave some out ({widest['name']!r} makes {_width(widest)})"
+                f"{MAX_FEATURES:,}: leave some out ({name!r} makes {widest.width})"
             )
 
     @classmethod
     def of(cls, table: Table, names: Iterable[Any], categorical: Any = ()) -> Columns:
         """Learn the encoding of some of a table's columns."""
         forced = table.several(categorical, "categorical")
-        specs = []
-        for name in names:
-            is_numeric = name not in forced and table.is_numeric(name)
-            specs.append((_numeric_spec if is_numeric else _categorical_spec)(table, name))
-        return cls(specs)
+        specs = [{"name": name, **_learn(table, name, name in forced)} for name in names]
+        _share_out_flags([spec for spec in specs if "categories" in spec])
+        # A linear model's cost is the square of the features, so a twentieth more adds a tenth.
+        spare = min(max(cls(specs).n_features // 20, _FEWEST_SPARE), _MOST_SPARE)
+        return cls([spec | {"spare": spare} if "categories" in spec else spec for spec in specs])
 
     def encode_table(self, table: Table) -> Array:
-        features, parts = self._blank(len(table))
-        for spec, out in zip(self.specs, parts, strict=True):
-            name = table.name(spec["name"], "a feature")
-            if "categories" in spec:
-                _fill_flags(spec, table.frame[name].tolist(), out)
-            else:
-                _fill_numbers(spec, _numbers_of(table, name), out)
+        features = self._blank(len(table))
+        for name, encoder in self._encoders:
+            encoder.write_column(table.column(table.name(name, "a feature")), features)
         return features
 
     def encode_any(self, rows: Any) -> tuple[Array, bool]:
         """From a dict, a Series, a list of dicts or a DataFrame; and whether it was one row."""
-        if hasattr(type(rows), "columns"):
+        if type(rows) is not dict and hasattr(type(rows), "columns"):
             from ts_gym.data.table import Table
 
             return self.encode_table(Table(rows)), False
-        single = not isinstance(rows, list)
-        records = [rows] if single else rows
-        features, parts = self._blank(len(records))
-        for spec, out in zip(self.specs, parts, strict=True):
-            column = [_cell(record, spec["name"]) for record in records]
-            if "categories" in spec:
-                _fill_flags(spec, column, out)
-            else:
-                place = partial("column {!r}, row {}".format, spec["name"])
-                _fill_numbers(spec, _checked(numerals.parse(column, place), column, place), out)
-        return features, single
+        if isinstance(rows, list):
+            features = self._blank(len(rows))
+            for name, encoder in self._encoders:
+                values = [_cell(record, name) for record in rows]
+                encoder.write_column(encoders.listed_column(name, values), features)
+            return features, False
+        row = np.zeros(self.n_features, np.float32)
+        for name, encoder in self._encoders:
+            encoder.write_cell(rows[name] if name in rows else _cell(rows, name), row)
+        return row[None], True
 
-    def _blank(self, rows: int) -> tuple[Array, list[Array]]:
-        """Features of zero, and a view of each column's part of them."""
+    def _blank(self, rows: int) -> Array:
         checks.fits_in_memory(f"{rows:,} rows of features", rows, self.n_features // 2)
-        features = np.zeros((rows, self.n_features), np.float32)
-        ends = np.cumsum([_width(spec) for spec in self.specs])
-        return features, np.hsplit(features, ends[:-1])
-
-
-def _width(spec: Spec) -> int:
-    return len(spec["categories"]) if "categories" in spec else 1 + spec["gaps"]
+        return np.zeros((rows, self.n_features), np.float32)
 
 
 def _cell(record: Mapping[Any, Any], name: Any) -> Any:
     if (own := name if name in record else cells.find_name(name, record.keys())) is None:
         raise ValueError(f"the observation has no column {name!r}")
-    if not isinstance(cell := record[own], str) and np.ndim(cell):
-        raise checks.refusal(f"column {name!r}", "one value (a batch is a DataFrame)", cell)
-    return cell
+    return record[own]
 
 
-def _fill_flags(spec: Spec, column: list[Any], out: Array) -> None:
-    position = {category: i for i, category in enumerate(spec["categories"])}
-    lookup = {cell: position.get(cells.category(cell), -1) for cell in set(column)}
-    found = np.array([lookup[cell] for cell in column])
-    known = found >= 0
-    out[known, found[known]] = 1
+def _learn(table: Table, name: Any, is_listed: bool) -> Spec:
+    column = table.column(name)
+    is_categorical = is_listed or column.cells.dtype == "category"
+    if not is_categorical and column.cells.dtype.kind not in "biuf":
+        present = (cell for cell in column.cells.dropna() if not cells.is_missing(cell))
+        examples = list(islice(present, _CELLS_EXAMINED))
+        if examples and encoders.Vector.is_one(examples[0]):
+            return encoders.Vector.learn(column, examples[0])
+        if dates.meant_as_dates(examples):
+            return encoders.Date.learn(column, dates.is_day_first(table.distinct(name)))
+    if not is_categorical and table.is_numeric(name):
+        return encoders.Number.learn(column)
+    return {"categories": _categories(table, name, is_listed)}
 
 
-def _fill_numbers(spec: Spec, values: Array, out: Array) -> None:
-    gaps = np.isnan(values)
-    standardised = np.where(gaps, 0, (values - spec["mean"]) / spec["scale"])
-    out[:, 0] = standardised.clip(-LARGEST_FEATURE, LARGEST_FEATURE)
-    if spec["gaps"]:
-        out[:, 1] = gaps
-
-
-def _numbers_of(table: Table, name: Any) -> Array:
-    return _checked(table.parsed(name), table.frame[name], partial(table.place, name))
-
-
-def _checked(values: Array, column: Any, place: numerals.Place) -> Array:
-    """The `values` that were parsed from a column, if each is finite or its cell is missing."""
-    raw = np.asarray(column)
-    suspects = np.isinf(values) if raw.dtype.kind == "f" else ~np.isfinite(values)
-    for row in np.flatnonzero(suspects).tolist():
-        if not cells.is_missing_number(raw[row]):
-            allowed = "a number or empty, unless the column is listed in categorical="
-            raise checks.refusal(place(row), allowed, raw[row])
-    return values
-
-
-def _numeric_spec(table: Table, name: Any) -> Spec:
-    values = _numbers_of(table, name)
-    present = values[~np.isnan(values)]
-    scale = float(present.std()) if np.ptp(present) else 1.0
-    gaps = len(present) < len(values)
-    return {"name": name, "mean": float(present.mean()), "scale": scale, "gaps": gaps}
-
-
-def _categorical_spec(table: Table, name: Any) -> Spec:
-    column = table.frame[name]
-    categories = sorted({cells.category(cell) for cell in column.unique().tolist()})
-    limit = min(MAX_CATEGORIES, max(len(table) // 2, _FEW_CATEGORIES))
-    if len(categories) > limit:
-        row = int(np.flatnonzero(~column.duplicated())[limit])
+def _categories(table: Table, name: Any, is_listed: bool) -> list[str]:
+    """Those that deserve a flag, from the commonest. Among many, those met once do not."""
+    column = table.column(name)
+    try:
+        cell_counts = Counter(column.cells.tolist())
+    except TypeError:
+        cell_counts = Counter(encoders.read_each(column, encoders.one_value))
+    counts: Counter[str] = Counter()
+    for cell, count in cell_counts.items():
+        category = cells.category(cell)
+        counts[category.lower() if category.lower() in _SHORT_WORDS else category] += count
+    ranked = sorted(counts, key=lambda category: (-counts[category], category))
+    if is_listed or len(counts) <= _FEW_CATEGORIES:
+        return ranked
+    if len(counts) > 0.9 * (filled := len(table) - counts[""]):
         raise ValueError(
-            f"column {name!r} has {len(categories):,} different values, and each would become a "
-            f"feature (the limit here, {limit}, is passed at {table.place(name, row)}). If it is "
-            "an identifier or a date, leave it out; if it holds amounts, save them as plain numbers"
+            f"column {name!r} of {table.origin} has {len(counts):,} different values in {filled:,} "
+            "cells, like an identifier: leave it out or, if they recur, list it in categorical="
         )
-    return {"name": name, "categories": categories}
+    return [category for category in ranked if counts[category] > 1]
+
+
+def _share_out_flags(specs: list[Spec]) -> None:
+    """Keep each column's commonest categories, as many as the limits allow, and sort them."""
+    left = _MOST_FLAGS_IN_ALL
+    for done, spec in enumerate(sorted(specs, key=lambda spec: len(spec["categories"]))):
+        share = max(min(left // (len(specs) - done), _MOST_FLAGS), 2)
+        spec["categories"] = sorted(spec["categories"][:share])
+        left -= len(spec["categories"])

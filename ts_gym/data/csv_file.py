@@ -1,96 +1,116 @@
-"""Finding the table in a CSV file: its separator, its header and its rows."""
+"""Finding the table in CSV text: its separator, its header and its rows. Only pandas parses it."""
 
-import csv
-import warnings
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from io import BytesIO
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ts_gym.data import cells, numerals
+from ts_gym.data.numerals import Points
 
-_ENCODING = "utf-8-sig"
-_SEPARATORS = ",;\t|"
-_LINES_EXAMINED = 100
-_TOTALS = ("total", "totals", "grand total", "sum")
+_ROWS_EXAMINED = 100
+_END = "\x1e"  # stands for the end of a row
+_TOTALS = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
+_AS_WRITTEN = {"header": None, "keep_default_na": False, "skip_blank_lines": False}
 
 Rows = list[list[str]]
 
 
-class Contents(NamedTuple):
-    frame: pd.DataFrame  # without the blank rows, and indexed by row number, as in a spreadsheet
-    doubtful: list[Any]  # columns, kept as text, in which "1.200" could mean 1200
+def read(
+    data: bytes, origin: str, header: bool, expected: Sequence[Any], verbatim: Iterable[Any]
+) -> tuple[pd.DataFrame, Points]:
+    """The rows that are not blank, numbered as in a spreadsheet, and what "1.200" means in them.
 
+    `data` is UTF-8, and each of its lines ends in LF. See `Table` for the other arguments.
+    """
+    separator, sample = _sample(data, expected)
+    if (fullest := max(map(_filled, sample), default=0)) < 2:
+        fault = "one column: separate them by commas, semicolons or tabs" if fullest else "no rows"
+        raise ValueError(f"{origin} has {fault}")
+    top = _header_row(sample, expected) if header else _first_row(origin, sample)
+    names = _names(origin, sample[top], top) if header else list(range(len(sample[top])))
+    skipped, width = top + header, len(names)
+    # A separator at the end of each row but the header's makes one more column, an empty one.
+    names += [f"Unnamed: {i}" for i in range(width, max(map(len, sample[top:])))]
+    body = data.split(b"\n", skipped + "".join(map("".join, sample[:skipped])).count("\n"))[-1]
 
-def read(path: Path, header: bool, expected: Sequence[Any], verbatim: Iterable[Any]) -> Contents:
-    """See `Table` for the arguments."""
+    def parse(as_text: Iterable[Any]) -> pd.DataFrame:
+        options = {"sep": separator, "names": names, "dtype": dict.fromkeys(as_text, str)}
+        return _parse(body, **options, na_values=[""], index_col=False, low_memory=False)
+
+    def check_widths(low: int, high: int) -> None:
+        for number, row in enumerate(_rows(body, separator), skipped + 1):
+            if any(row) and (len(row) < low or len(row) > len(names) or any(row[high:])):
+                fault = f"has {len(row)} cells, but the table has {width} columns"
+                raise ValueError(f"row {number} of {origin} {fault}")
+
+    as_text = {cells.find_name(name, names) for name in verbatim} - {None}
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", pd.errors.ParserWarning)  # of cells it would drop
-            return _read(path, header, expected if header else [], verbatim)
-    except UnicodeError:
-        raise ValueError(f'{path.name} is not UTF-8 text: save it as "CSV UTF-8"') from None
-    except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
-        raise ValueError(f"{path.name} is not a well-formed table: {str(error).strip()}") from None
-
-
-def _read(path: Path, header: bool, expected: Sequence[Any], verbatim: Iterable[Any]) -> Contents:
-    samples = {mark: list(islice(_rows(path, mark), _LINES_EXAMINED)) for mark in _SEPARATORS}
-    if not any(map(any, samples[","])):
-        raise ValueError(f"{path.name} has no rows")
-    separator = max(_SEPARATORS, key=lambda mark: _plausibility(mark, samples[mark], expected))
-    sample = samples[separator]
-    if max(map(_filled, sample)) == 1:
-        raise ValueError(f"{path.name} has one column: separate them by commas, semicolons or tabs")
-    names: list[Any]
-    if header:
-        top = _header_row(sample, expected)
-        names, skipped = _names(path, sample, top), top + 1
-    else:
-        skipped = _first_row(path, sample)
-        names = list(range(len(sample[skipped])))
-    doubtful = _doubtful_columns(sample[skipped:], names) if separator != "," else []
-    as_text = [*doubtful, *(cells.find_name(name, names) for name in verbatim)]
-    frame = pd.read_csv(
-        path,
-        sep=separator,
-        encoding=_ENCODING,
-        skiprows=skipped,
-        header=None,
-        names=names,
-        index_col=False,
-        dtype={name: str for name in as_text if name is not None},
-        keep_default_na=False,
-        na_values=[""],
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        low_memory=False,
-    )
+        frame = parse(as_text)
+    except pd.errors.ParserError:
+        check_widths(0, width)
+        raise
+    points = Points.DECIMAL
+    if separator != ",":
+        points = Points.SUSPECT if re.search(rb",(?<=\d,)\d", body) else Points.UNSURE
+        if unsure := _unsure_columns(frame, sample[skipped:]):
+            frame = parse([*as_text, *unsure])
     frame.index += skipped + 1
-    padding = [name for name in names if is_unnamed(name) and frame[name].isna().all()]
+    padding = [name for name in names if cells.is_unnamed(name) and frame[name].isna().all()]
+    spans_lines = b'"' in body and body.count(b"\n") > len(frame)
     frame = frame.drop(columns=padding).dropna(how="all")
     if not frame.empty:
-        if frame.iloc[:, -1].isna().any():  # pandas pads short rows without a word
-            _refuse_short_rows(path, separator, skipped, names.index(frame.columns[-1]) + 1)
-        _refuse_headers_and_totals(path, frame)
-    return Contents(frame, doubtful)
+        if spans_lines:
+            _refuse_open_quotes(origin, frame, separator, names)
+        last = names.index(frame.columns[-1])
+        if last >= width or frame.iloc[:, -1].hasnans:  # pandas pads short rows without a word
+            check_widths(min(last + 1, width), width)
+        _refuse_headers_and_totals(origin, frame)
+    return frame, points
 
 
-def is_unnamed(name: Any) -> bool:
-    return str(name).startswith("Unnamed: ")
+def _parse(data: bytes, **options: Any) -> pd.DataFrame:
+    return pd.read_csv(BytesIO(data), skipinitialspace=True, **_AS_WRITTEN, **options)
 
 
-def _rows(path: Path, separator: str) -> Iterator[list[str]]:
-    with path.open(encoding=_ENCODING, newline="") as file:
-        for row in csv.reader(file, delimiter=separator, skipinitialspace=True):
-            yield [cell.strip() for cell in row]
+def _rows(data: bytes, separator: str, most: int | None = None) -> Iterable[list[str]]:
+    """Rows of any width, which pandas allows if it is given each cell as a line of its own."""
+    end = separator + _END + separator
+    marked = data.replace(b"\n", end.encode())
+    options = {"sep": "\x1f", "lineterminator": separator, "names": [0], "dtype": object}
+    flat = _parse(marked, nrows=most, na_filter=False, **options)[0].to_numpy()
+    ends, texts = np.flatnonzero(flat == _END).tolist(), flat.tolist()
+    rows = (texts[before + 1 : after] for before, after in zip([-1, *ends], ends, strict=False))
+    return rows if most is None else ([c.replace(end, "\n") for c in row] for row in rows)
+
+
+def _sample(data: bytes, expected: Sequence[Any]) -> tuple[str, Rows]:
+    """The likeliest separator, and the first rows."""
+    head = data[: len(data) - len(data.split(b"\n", _ROWS_EXAMINED)[-1])]
+    samples = {}
+    for mark in ",;\t|":
+        with suppress(pd.errors.ParserError):  # under the wrong one, quotes need not pair up
+            if mark.encode() in head:
+                most = head.count(mark.encode()) + 2 * _ROWS_EXAMINED
+                samples[mark] = list(_rows(data, mark, most))[:_ROWS_EXAMINED]
+
+    def plausibility(mark: str) -> tuple[int, int, bool]:
+        width, alike = _usual_width(samples[mark])
+        found = max((len(_named(row, expected)) for row in samples[mark]), default=0)
+        # Where commas and another separator both split every row alike, the commas are decimal.
+        return found, alike if width > 1 else 0, mark != ","
+
+    separator = max(samples, key=plausibility, default=",")
+    return separator, samples.get(separator) or list(_rows(data, separator))
 
 
 def _filled(row: list[str]) -> int:
-    return sum(map(bool, row))
+    return sum(bool(cell.strip()) for cell in row)
 
 
 def _usual_width(sample: Rows) -> tuple[int, int]:
@@ -99,96 +119,75 @@ def _usual_width(sample: Rows) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
 
 
-def _names_found(row: list[str], expected: Sequence[Any]) -> int:
-    if _filled(row) < 2:
-        return 0
-    return sum(cells.find_name(name, row) is not None for name in expected)
-
-
-def _plausibility(separator: str, sample: Rows, expected: Sequence[Any]) -> tuple[int, int, bool]:
-    width, alike = _usual_width(sample)
-    found = max(_names_found(row, expected) for row in sample)
-    # Where commas and another separator both split every row alike, the commas are decimal ones.
-    return found, alike if width > 1 else 0, separator != ","
+def _named(row: list[str], expected: Sequence[Any]) -> set[int]:
+    """Where the `expected` names are, in a row that could be a header."""
+    if any(numerals.PLAIN.fullmatch(cell.strip()) for cell in row) or _filled(row) < 2:
+        return set()
+    return {row.index(own) for name in expected if (own := cells.find_name(name, row))}
 
 
 def _header_row(sample: Rows, expected: Sequence[Any]) -> int:
     """The row that names the most `expected` columns; or else the first that is no title."""
     width, fullest = _usual_width(sample)[0], max(map(_filled, sample))
+    full = {tuple(row) for row in sample if _filled(row) == fullest}
 
-    def likeness(number: int) -> tuple[int, bool, bool]:
+    def likeness(number: int) -> tuple[int, int, bool, bool]:
         row = sample[number]
-        has_numbers = any(map(numerals.PLAIN.fullmatch, row))
-        found = 0 if has_numbers else _names_found(row, expected)
-        return found, 2 * _filled(row) > fullest, len(row) >= width - 1
+        others = full - {tuple(row)}  # what recurs down a column is a value, and not its name
+        found = sum(all(o[i : i + 1] != (row[i],) for o in others) for i in _named(row, expected))
+        return found, found and _filled(row), 2 * _filled(row) > fullest, len(row) >= width - 1
 
-    # Looking any further down could mistake rows of data for titles, and drop them.
-    numbers = [number for number, row in enumerate(sample) if any(row)]
-    first_full = [_filled(sample[number]) for number in numbers].index(fullest)
-    return max(numbers[: first_full + 2], key=likeness)
+    return max(range(len(sample)), key=likeness)
 
 
-def _first_row(path: Path, sample: Rows) -> int:
+def _first_row(origin: str, sample: Rows) -> int:
     """Of a file without a header, in which nothing tells a title from a row with gaps."""
     number = next(number for number, row in enumerate(sample) if any(row))
     if _filled(sample[number]) == 1 or len(sample[number]) < _usual_width(sample)[0]:
-        raise ValueError(f"row {number + 1} of {path.name} looks like a title: remove it")
+        raise ValueError(f"row {number + 1} of {origin} looks like a title: remove it")
     return number
 
 
-def _names(path: Path, sample: Rows, top: int) -> list[str]:
-    """A separator at the end of each row but the header's makes one more column, an empty one."""
-    row = sample[top]
-    below = [other for other in sample[top + 1 :] if any(other)]
-    for number, other in enumerate(sample[top + 1 :], top + 2):
-        if any(other[len(row) :]):
-            raise _wrong_width(path, number, len(other), len(row))
-    row = row + [""] * (max(map(len, below), default=0) - len(row))
-    names = [cell or f"Unnamed: {i}" for i, cell in enumerate(row)]
+def _names(origin: str, row: list[str], top: int) -> list[Any]:
+    names = [cell.strip() or f"Unnamed: {i}" for i, cell in enumerate(row)]
     name, times = Counter(names).most_common(1)[0]
     if times > 1:
         raise ValueError(
-            f"{path.name} has two columns named {name!r} in row {top + 1} "
+            f"{origin} has two columns named {name!r} in row {top + 1} "
             "(a labelled table without a header needs header=False)"
         )
     return names
 
 
-def _doubtful_columns(sample: Rows, names: list[Any]) -> list[Any]:
-    """Those in which each point could separate thousands, where the file gives cause to ask."""
-    has_decimal_commas = any(numerals.DECIMAL_COMMA.fullmatch(c) for row in sample for c in row)
-    doubtful = []
-    for position, name in enumerate(names):
-        texts = [row[position] for row in sample if position < len(row)]
-        pointed = [text for text in texts if "." in text]
-        if not pointed or not all(map(numerals.THOUSANDS_POINTS.fullmatch, pointed)):
-            continue
-        settled = any("," in text for text in texts)
-        if not settled and (has_decimal_commas or any(map(str.isdigit, texts))):
-            doubtful.append(name)
-    return doubtful
+def _unsure_columns(frame: pd.DataFrame, sample: Rows) -> list[Any]:
+    """Those read as fractions, though their first rows have no point that must be decimal."""
+    pointed = ((i, cell.strip()) for row in sample for i, cell in enumerate(row) if "." in cell)
+    sure = {i for i, cell in pointed if not numerals.THOUSANDS_POINTS.fullmatch(cell)}
+    return [name for i, name in enumerate(frame) if frame[name].dtype == float and i not in sure]
 
 
-def _wrong_width(path: Path, number: int, found: int, width: int) -> ValueError:
-    return ValueError(
-        f"row {number} of {path.name} has {found} cells, but the table has {width} columns"
-    )
+def _refuse_open_quotes(origin: str, frame: pd.DataFrame, separator: str, names: list[Any]) -> None:
+    """Two stray quotes make one cell of all the rows between them."""
+    for name, column in frame.select_dtypes(exclude="number").items():
+        for number, cell in column[column.astype(str).str.contains("\n", na=False)].items():
+            start = names.index(name)
+            lines = (separator * start + cell).split("\n")
+            counts = [line.count(separator) for line in lines[:-1] if line]
+            whole = min(counts, default=0) >= frame.shape[1] - 1 and len(set(counts[1:])) < 2
+            if whole and lines[-1] and lines[-1].count(separator) >= start:
+                raise ValueError(
+                    f"a quote in column {name!r}, row {number} of {origin} takes in the rows below "
+                    "it: remove it or, if they are one cell, pass a DataFrame"
+                )
 
 
-def _refuse_short_rows(path: Path, separator: str, skipped: int, width: int) -> None:
-    for number, row in enumerate(_rows(path, separator), 1):
-        if number > skipped and any(row) and len(row) < width:
-            raise _wrong_width(path, number, len(row), width)
-
-
-def _refuse_headers_and_totals(path: Path, frame: pd.DataFrame) -> None:
+def _refuse_headers_and_totals(origin: str, frame: pd.DataFrame) -> None:
     """Either would pass for one more class or action."""
-    named = [name for name in frame.columns if isinstance(name, str) and not is_unnamed(name)]
+    named = [name for name in frame if isinstance(name, str) and not cells.is_unnamed(name)]
     repeats = frame[frame[named[0]] == named[0]][named] if named else frame[:0]
     for number, *row in repeats.itertuples():
         if row == named:
-            raise ValueError(f"row {number} of {path.name} repeats the header: remove it")
-    first = frame.iloc[:, 0]
-    last = first.iloc[-1]
-    if cells.spelling(str(last)).removesuffix(":") in _TOTALS and (first == last).sum() == 1:
-        raise ValueError(f"row {frame.index[-1]} of {path.name} holds totals: remove it")
+            raise ValueError(f"row {number} of {origin} repeats the header: remove it")
+    for name, cell in frame.iloc[-1].items():
+        if _TOTALS.fullmatch(str(cell).strip()) and (frame[name] == cell).sum() == 1:
+            raise ValueError(f"row {frame.index[-1]} of {origin} holds totals: remove it")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from numbers import Real
 from os import PathLike
@@ -12,10 +13,12 @@ import numpy as np
 from networkx.classes.reportviews import OutEdgeView
 
 from ts_gym import checks
+from ts_gym.data import numerals
 
 WEIGHT = "weight"
 MAX_EDGES = 2_000_000
 _LENGTH = "a length of 0, or from 1e-30 to 1e30"
+_TEXT_LENGTH = re.compile(r"\s*\.?\d[\d., ]*(e[-+]?\d+)? ?[a-z]{0,3}\s*", re.IGNORECASE)
 _FORMS = "(u, v), (u, v, weight), (u, v, attributes) or (u, v, key, attributes)"
 _END_NAMES = [
     ("source", "target"),
@@ -36,9 +39,12 @@ class EdgeList(NamedTuple):
 
 
 class EdgeColumns(NamedTuple):
+    """How to read a table of edges."""
+
     start: Any = None
     end: Any = None
     key: Any = None
+    encoding: str = "utf-8"
 
 
 def read_edges(
@@ -53,8 +59,10 @@ def read_edges(
     return found
 
 
-def times_of(edges: list[Edge], times: Any, directed: bool) -> list[float]:
-    """True times from a dict by edge, or from a sequence in the order of `edges`."""
+def times_of(source: Any, edges: list[Edge], times: Any, directed: bool) -> list[float]:
+    """True times from a dict by edge, a Series, or a sequence in the order of `edges`."""
+    if hasattr(times, "iloc") and times.ndim == 1:
+        times = _by_label(times, source.index if hasattr(source, "iloc") else range(len(edges)))
     if isinstance(times, Mapping):
         values = [_looked_up(times, edge, directed) for edge in edges]
     elif np.shape(times) == (len(edges),):
@@ -63,6 +71,21 @@ def times_of(edges: list[Edge], times: Any, directed: bool) -> list[float]:
         allowed = f"an attribute's name, a dict by edge, or {len(edges)} numbers"
         raise checks.refusal("true_times", allowed, times)
     return _lengths("true_times", edges, values)
+
+
+def _by_label(series: Any, rows: Any) -> Any:
+    """A list, if the Series is labelled by the edges' `rows`; or a dict, if by their ends."""
+    labels = series.index.tolist()
+    if labels == list(rows):
+        return series.tolist()
+    if series.index.is_unique and set(rows) <= set(labels):
+        return series.loc[list(rows)].tolist()
+    if series.index.is_unique and all(isinstance(label, tuple) for label in labels):
+        return series.to_dict()
+    raise ValueError(
+        "true_times is a Series, so its index must name each edge once: as (u, v), as "
+        "(u, v, key), or by its row in the table of edges"
+    )
 
 
 def _looked_up(times: Mapping[Any, Any], edge: Edge, directed: bool) -> Any:
@@ -76,11 +99,22 @@ def _is_length(value: Any) -> Any:
 
 
 def _lengths(name: str, edges: list[Edge], values: list[Any]) -> list[float]:
-    for (u, v, key), value in zip(edges, values, strict=True):
-        if not isinstance(value, Real) or not _is_length(value):
-            edge = (u, v) if key is None else (u, v, key)
-            raise checks.refusal(f"{name} of edge {edge!r}", _LENGTH, value)
-    return [float(value) for value in values]
+    def place(row: int) -> str:
+        return f"{name} of edge {edges[row][: 2 if edges[row][2] is None else 3]!r}"
+
+    lengths = values
+    if any(isinstance(value, str) for value in values):  # as in GraphML
+        lengths = numerals.parse(numerals.Column(np.fromiter(values, object), place)).tolist()
+    for row, length in enumerate(lengths):
+        if not isinstance(length, Real) or not _is_length(length):
+            raise checks.refusal(place(row), _LENGTH, values[row])
+    return [float(length) for length in lengths]
+
+
+def _could_be_a_length(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(_TEXT_LENGTH.fullmatch(value))
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def _refuse_to_guess(what: str, numeric: list[Any]) -> None:
@@ -126,15 +160,11 @@ def _from_attributes(
     edges: list[Edge], attributes: list[Mapping[Any, Any]], weight: Any, truth: str | None
 ) -> EdgeList:
     examples = {name: value for data in attributes for name, value in data.items()}
-    numeric = [
-        name
-        for name, value in examples.items()
-        if isinstance(value, Real) and not isinstance(value, bool) and name != truth
-    ]
     if weight is None and WEIGHT in examples:
         weight = WEIGHT
     elif weight is None:
-        _refuse_to_guess("edge attribute", numeric)
+        others = [name for name in examples if name not in (truth, "id")]  # GraphML adds an id
+        _refuse_to_guess("edge attribute", [n for n in others if _could_be_a_length(examples[n])])
 
     def lengths(name: Any, role: str) -> list[float] | None:
         if name is None or name is False:
@@ -153,7 +183,8 @@ def _from_table(source: Any, weight: Any, truth: str | None, columns: EdgeColumn
     if None not in columns[:2]:
         pairs = [columns[:2]]
     ends = [name for pair in pairs for name in pair]
-    table = Table(source, expected=[*ends, weight or WEIGHT], verbatim=[*ends, columns.key])
+    expected, verbatim = [*ends, weight or WEIGHT], [*ends, columns.key]
+    table = Table(source, expected=expected, verbatim=verbatim, encoding=columns.encoding)
     pair = next((pair for pair in pairs if None not in map(table.find, pair)), pairs[0])
     start, end = table.name(pair[0], "from_column="), table.name(pair[1], "to_column=")
     key = None if columns.key is None else table.name(columns.key, "key_column=")

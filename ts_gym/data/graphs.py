@@ -27,7 +27,7 @@ def read_graph(
     named = isinstance(true_times, str)
     found = read_edges(source, weight, true_times if named else None, columns)
     if true_times is not None and not named:
-        found = found._replace(true_times=times_of(found.edges, true_times, directed))
+        found = found._replace(true_times=times_of(source, found.edges, true_times, directed))
     graph = _empty_graph(found, directed)
     if isinstance(source, nx.Graph):
         graph.add_nodes_from((node, _position(data)) for node, data in source.nodes(data=True))

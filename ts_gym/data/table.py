@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -13,15 +14,17 @@ import numpy as np
 import pandas as pd
 
 from ts_gym import checks
-from ts_gym.data import cells, csv_file, numerals
+from ts_gym.data import cells, files, numerals
 from ts_gym.numerics.compiled import Array
 
 _MOST_NAMES_SHOWN = 30
 _SHORTEST_COUNTER = 20
+_INDEX_NAME = re.compile(r"unnamed: \d+|index|level_\d|__index_level_\d__", re.IGNORECASE)
+_ID_NAME = re.compile(r"(?i:(.*[ _.])?id|idx|row([ _.]?(no|nr|num|number))?)|.*[a-z]I[dD]")
 
 
 class Table:
-    """A DataFrame or a CSV file, whose errors name the column and the row.
+    """A DataFrame or a file, whose errors name the column and the row.
 
     `expected` are columns that the caller needs: they tell the header from any title above it.
     `verbatim` are those that hold labels, such as "007" or "NA", and are never read as numbers.
@@ -34,16 +37,21 @@ class Table:
         header: bool = True,
         expected: Iterable[Any] = (),
         verbatim: Iterable[Any] = (),
+        encoding: str = "utf-8",
     ) -> None:
-        self.is_file = isinstance(source, str | PathLike)
-        if self.is_file:
+        self.origin, self._is_text, self._points = "the table", False, numerals.Points.DECIMAL
+        if isinstance(source, str | PathLike):
             path, header = Path(source).expanduser(), checks.flag("header", header)
-            self.origin = path.name
-            self.frame, self._doubtful = csv_file.read(path, header, list(expected), verbatim)
+            self.origin, self._is_text = path.name, not files.has_types(path)
+            expected = list(expected) if header else []
+            self.frame, self._points = files.read(path, encoding, header, expected, verbatim)
         elif isinstance(source, pd.DataFrame):
-            self.origin, self.frame, self._doubtful = "the table", source.copy(), []
+            self.frame = source.copy()
+        elif hasattr(type(source), "to_pandas"):  # as polars' and Arrow's tables have
+            with files.needing("parquet", f"a {type(source).__name__}"):
+                self.frame = pd.DataFrame(source.to_pandas())
         else:
-            raise checks.refusal("the table", "a DataFrame or the path of a CSV file", source)
+            raise checks.refusal("the table", "a DataFrame or the path of a file", source)
         if self.frame.empty:
             raise ValueError(f"{self.origin} has no rows")
         if self.frame.columns.has_duplicates:
@@ -90,7 +98,10 @@ class Table:
         Columns that are read together share their labels, as an edge's two ends do.
         """
         stacked = pd.concat([self.frame[column].astype(object) for column in columns])
-        codes, distinct = pd.factorize(stacked, use_na_sentinel=False)
+        try:
+            codes, distinct = pd.factorize(stacked, use_na_sentinel=False)
+        except TypeError:
+            raise ValueError(f"column {columns[0]!r} must hold labels, and not lists") from None
         found = [item.item() if isinstance(item, np.number) else item for item in distinct.tolist()]
 
         def place_of(code: int) -> str:
@@ -100,7 +111,7 @@ class Table:
         for code, label in enumerate(found):
             if pd.isna(label) is True or str(label).strip().casefold() in cells.NO_LABEL:
                 raise ValueError(f"{place_of(code)} is empty or unknown, but must hold a label")
-        if self.is_file:
+        if self._is_text:
             found = [unicodedata.normalize("NFC", str(label).strip()) for label in found]
             _refuse_two_spellings(found, place_of)
             found = cells.typed_labels(found)
@@ -114,35 +125,44 @@ class Table:
         codes, labels = self.labels(*columns)
         return [[labels[code] for code in column] for column in codes.tolist()]
 
+    def distinct(self, column: Any) -> list[Any]:
+        """A column's different values. Lists and arrays count as their text."""
+        try:
+            return self.frame[column].unique().tolist()
+        except (TypeError, NotImplementedError):
+            return self.frame[column].map(str).unique().tolist()
+
     def is_numeric(self, column: Any) -> bool:
         values = self.frame[column]
         if values.dtype.kind in "biuf":
             return bool(values.notna().any())
-        return values.dtype != "category" and numerals.meant_as_numbers(values.unique().tolist())
+        return values.dtype != "category" and numerals.meant_as_numbers(self.distinct(column))
 
     def counts_rows(self, column: Any) -> bool:
-        """Whether a column is an unnamed index, or numbers the rows in some order."""
+        """Whether a column is an index, or numbers the rows of this table or of a larger one."""
         values = self.frame[column]
-        if values.dtype.kind not in "iuf" or values.hasnans or not values.is_unique:
+        if values.dtype.kind not in "iuf" or values.hasnans:
             return False
-        consecutive = (np.diff(np.sort(values.to_numpy(float))) == 1).all()
-        return csv_file.is_unnamed(column) or (len(self) > _SHORTEST_COUNTER and bool(consecutive))
+        steps = np.diff(np.unique(values.to_numpy(float)))
+        is_unique, is_long = len(steps) + 1 == len(self), len(steps) >= _SHORTEST_COUNTER
+        if _INDEX_NAME.fullmatch(str(column)) and (is_unique or (is_long and 1 in steps)):
+            return cells.is_unnamed(column) or not (steps % 1).any()
+        if not (is_unique and is_long) or (steps % 1).any():
+            return False
+        # Of n measurements in a range of r, about n² ÷ 2r pairs would be equal.
+        never_repeats = len(self) ** 2 > 20 * steps.sum() and steps.min() == 1
+        return bool(never_repeats or _ID_NAME.fullmatch(str(column)))
 
-    def parsed(self, column: Any) -> Array:
-        """Each cell as a number, or NaN where it is none."""
-        values, place = self.frame[column], partial(self.place, column)
-        if column in self._doubtful:
-            row = int(values.str.contains(".", regex=False, na=False).argmax())
-            raise numerals.ambiguity(place(row), values.iloc[row], "point")
-        return numerals.parse(values, place)
+    def column(self, name: Any) -> numerals.Column:
+        return numerals.Column(self.frame[name], partial(self.place, name), self._points)
 
     def numbers(self, column: Any, allowed: str = "a number", holds: Any = np.isfinite) -> Array:
         """A column in which every cell is a number that `holds`."""
-        values = self.parsed(column)
+        values = numerals.parse(self.column(column))
         if not (good := np.isfinite(values) & holds(values)).all():
             row = int(good.argmin())
             cell = self.frame[column].iloc[row]
-            if pd.isna(cell):
+            if pd.isna(cell) is True:
                 raise ValueError(f"{self.place(column, row)} is empty, but must be {allowed}")
             raise checks.refusal(self.place(column, row), allowed, cell)
         return values

@@ -7,7 +7,8 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.arms import MAX_ARMS, LabelledArms
-from ts_gym.data.columns import LARGEST_FEATURE, Columns
+from ts_gym.data.columns import Columns
+from ts_gym.data.encoders import LARGEST_FEATURE
 from ts_gym.models import BINARY, BernoulliModel, LogisticModel, UnknownNoiseModel, logistics
 from ts_gym.numerics.compiled import Array
 from ts_gym.problems.base import YesOrNo

@@ -66,6 +66,7 @@ class ShortestPath(TimedPathProblem):
         from_column: Any = None,
         to_column: Any = None,
         key_column: Any = None,
+        encoding: str = "utf-8",
         **arguments: Any,
     ) -> tuple[Self, Any]:
         from ts_gym.data.edges import EdgeColumns
@@ -76,10 +77,13 @@ class ShortestPath(TimedPathProblem):
             graph = example_town()
             source = min(graph) if source is None else source
             target = max(graph) if target is None else target
-        columns = EdgeColumns(from_column, to_column, key_column)
+        columns = EdgeColumns(from_column, to_column, key_column, encoding)
         graph, truth = read_graph(graph, weight, true_times, directed, columns)
         if positions is not None:
-            add_positions(graph, positions)
+            add_positions(graph, positions, encoding)
+        for name, value in arguments.items():
+            if hasattr(value, "iloc"):  # its labels would be ignored
+                raise ValueError(f"{name} must be in the order of problem.edges, and not a Series")
         problem = cls(graph, own_node(graph, source), own_node(graph, target), **arguments)
         if truth is None:
             return problem, None

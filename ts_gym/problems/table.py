@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.arms import Arms
-from ts_gym.data.columns import MAX_CATEGORIES, Columns
+from ts_gym.data.columns import Columns
 from ts_gym.models import BINARY, UnknownNoiseModel
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from ts_gym.data.table import Table
+
+MAX_CLASSES = 500
 
 
 class _Rows(NamedTuple):
@@ -46,7 +49,8 @@ class _TableSimulator(Simulator):
         checks.fits_in_memory(
             f"{len(rng):,} orders of the rows", 2 * len(rng), len(self.truth.labels)
         )
-        return np.tile(np.bincount(self.truth.labels) / len(self.truth.labels), (len(rng), 1))
+        counts = np.bincount(self.truth.labels, minlength=self.problem.actions.n_units)
+        return np.tile(counts / len(self.truth.labels), (len(rng), 1))
 
     def start_episode(self) -> None:
         self.order = self.rng.uniform(len(self.truth.labels)).argsort(axis=1).T.copy()
@@ -94,21 +98,27 @@ class TableBandit(LiveArms, ContextualProblem):
         ignore: Any = (),
         categorical: Any = (),
         prior_variance: float = 1.0,
+        encoding: str = "utf-8",
+        like: TableBandit | None = None,
     ) -> tuple[Self, Any]:
         from ts_gym.data.table import Table, listed
 
         if data is None:
             data, label = _example_table(), "kind" if label is None else label
-        table = Table(data, header=header, expected=[label], verbatim=[label, *listed(categorical)])
+        if like is not None:
+            if not isinstance(like, TableBandit):
+                raise checks.refusal("like", "a TableBandit problem, such as agent.problem", like)
+            if features is not None or listed(ignore) or listed(categorical):
+                raise ValueError("like= sets the columns: drop features=, ignore= and categorical=")
+            features, categorical = like.columns.names, like.columns.categorical
+        verbatim = [label, *listed(categorical)]
+        table = Table(data, header=header, expected=[label], verbatim=verbatim, encoding=encoding)
         label = table.name(label, "label=" if header else "label=, which counts from 0")
-        (labels,), classes = table.labels(label)
-        if len(classes) > MAX_CATEGORIES:
-            raise ValueError(
-                f"the label, column {label!r}, has {len(classes):,} different values, and the "
-                f"limit is {MAX_CATEGORIES}: it must hold classes"
-            )
+        labels, classes = _classes(table, label, like)
+        if like is not None:
+            features = [table.name(name, "like=") for name in features]
         names, notes = _feature_names(table, label, features, ignore)
-        columns = Columns.of(table, names, categorical)
+        columns = Columns.of(table, names, categorical) if like is None else like.columns
         encoded = columns.encode_table(table)
         notes += [
             f"Column {name!r} gives the label away: if it is a copy, ignore it."
@@ -129,6 +139,25 @@ class TableBandit(LiveArms, ContextualProblem):
 
         nothing = np.zeros(0, int)
         pictures.bars(axes, theta[0], last, "class", "share of the rows", nothing, self.classes)
+
+
+def _classes(table: Table, label: Any, like: TableBandit | None) -> tuple[Array, Sequence[Any]]:
+    """The number of each row's class, and the classes."""
+    (labels,), classes = table.labels(label)
+    if like is None:
+        if len(classes) > MAX_CLASSES:
+            raise ValueError(
+                f"the label, column {label!r}, has {len(classes):,} different values, and the "
+                f"limit is {MAX_CLASSES}: it must hold classes"
+            )
+        return labels, classes
+    # A file may spell the class 7 as "7".
+    known = {key(own): i for key in (str, lambda own: own) for i, own in enumerate(like.classes)}
+    numbers = np.array([known.get(own, known.get(str(own), -1)) for own in classes])[labels]
+    if numbers[row := int(numbers.argmin())] < 0:
+        allowed = f"one of the classes of like=, {reprlib.repr(like.classes)}"
+        raise checks.refusal(table.place(label, row), allowed, classes[labels[row]])
+    return numbers, like.classes
 
 
 def _feature_names(
@@ -153,7 +182,10 @@ def _feature_names(
 
 def _matches_labels(column: Any, labels: Array, n_classes: int) -> bool:
     """Whether the column's values and the classes correspond one to one."""
-    codes, values = column.factorize(use_na_sentinel=False)
+    try:
+        codes, values = column.factorize(use_na_sentinel=False)
+    except (TypeError, NotImplementedError):  # it holds vectors
+        return False
     return len(values) == n_classes == len(np.unique(codes * n_classes + labels)) > 1
 
 

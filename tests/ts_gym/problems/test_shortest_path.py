@@ -148,13 +148,34 @@ def test_a_saved_agent_keeps_its_graph(kind, tmp_path):
         assert ours == theirs
 
 
+def test_a_series_of_true_times_is_read_by_label():
+    frame = FRAME.set_axis(list("vwxyz"))
+    by_ends = 3 * frame.set_index(["from", "to"]).weight
+    for graph, times in (frame, 3 * frame.weight), (ROADS, 3 * FRAME.weight), (ROADS, by_ends):
+        env = make(graph, true_times=times.iloc[[1, 0, 3, 2, 4]])
+        assert by_edge(env, env.unwrapped.theta) == by_ends.to_dict()
+    with pytest.raises(ValueError, match="its index must name each edge"):
+        make(ROADS, true_times=frame.weight)
+
+
+def test_lengths_may_be_text_as_in_graphml(tmp_path):
+    written = nx.DiGraph([(u, v, {"length": str(w), "oneway": "True"}) for u, v, w in ROADS])
+    nx.write_graphml(written, tmp_path / "roads.graphml")
+    graph = nx.read_graphml(tmp_path / "roads.graphml")
+    problem = make(graph, weight="length").unwrapped.problem
+    assert sorted(problem.graph.edges(data="weight")) == sorted(ROADS)
+    with pytest.raises(ValueError, match=r"pass weight=.*\('length'\)"):
+        make(graph)
+
+
 def test_positions_come_from_nodes_or_a_table(tmp_path):
     places = {"a": (0, 0), "b": (1, 3), "c": (1, -1), "d": (2, 0)}
     nodes = pd.DataFrame([(n, *xy) for n, xy in places.items()], columns=["id", "lon", "lat"])
     nodes.to_csv(tmp_path / "nodes.csv")
     graph = nx.from_pandas_edgelist(FRAME, "from", "to", True, nx.DiGraph)
     nx.set_node_attributes(graph, {n: {"x": str(x), "y": y} for n, (x, y) in places.items()})
-    for env in make(graph), make(positions=places), make(positions=tmp_path / "nodes.csv"):
+    forms = places, pd.Series(places)[::-1], tmp_path / "nodes.csv"
+    for env in make(graph), *(make(positions=form) for form in forms):
         assert dict(env.unwrapped.problem.graph.nodes(data="pos")) == places
     envs = [make(positions=given, render_mode="rgb_array") for given in (places, None)]
     for env in envs:
@@ -182,6 +203,9 @@ def test_positions_come_from_nodes_or_a_table(tmp_path):
         ({"weight": "km"}, "weight must be an edge attribute"),
         ({"true_times": [1, 1, 1, 1, 1]}, r"\('c', 'b'\) must have a true time of 0"),
         ({"true_times": {("a", "b"): 1}}, r"true_times of edge \('b', 'd'\)"),
+        ({"graph": [("a", "d", "2 km")]}, r"edge \('a', 'd'\) must be a length.*'2 km'"),
+        ({"prior_variance": FRAME.weight + 1}, "not a Series"),
+        ({"positions": pd.Series([(0, 0), (1, 1)], ["a", "a"])}, "two different entries"),
         ({"prior_mean": 0}, "drop prior_mean"),
         ({"positions": {"a": (0, 0)}}, "no entry for node 'b'"),
     ],

@@ -10,6 +10,8 @@ from agents import Agent, ThompsonSampling
 from agents.experiments import compare
 from agents.experiments.cli import app
 
+SPARE = 4
+
 
 def loans(rows=600):
     """Each class follows from an unscaled number or from a category. Both have gaps."""
@@ -75,6 +77,48 @@ def test_a_row_counter_is_left_out_unless_asked_for(first):
     assert make(frame, features="id,home").unwrapped.problem.columns.names == ["id", "home"]
 
 
+@pytest.mark.parametrize(
+    ("name", "sampling"),
+    [
+        ("index", {"n": 30}),
+        ("index", {"n": 300, "replace": True}),
+        ("customerID", {"n": 30}),
+        ("serial", {"n": 300}),
+    ],
+)
+def test_the_index_of_a_sample_is_left_out(name, sampling):
+    whole = loans().sort_values("verdict", ignore_index=True)
+    env = make(whole.sample(**sampling, random_state=0).reset_index(names=name)).unwrapped
+    assert env.problem.columns.names == ["income", "home"]
+    assert f"{name!r} only numbers the rows" in env.note
+
+
+def test_whole_measurements_are_kept():
+    frame = loans(100).fillna({"income": 0}).iloc[:30]
+    frame = frame.assign(paid=np.arange(30) ** 3, dose=np.arange(30) * 5, index=[3, 7, 9] * 10)
+    assert make(frame).unwrapped.note == ""
+
+
+def test_like_reads_a_new_table_as_the_first_was_read(tmp_path):
+    frame = loans()
+    agent = ThompsonSampling(make(frame), seed=0).learn(600)
+    test = frame[frame.verdict != "secured"][["verdict", "home", "income"]].assign(more=1)
+    test.to_csv(tmp_path / "test.csv")
+    env = make(tmp_path / "test.csv", like=agent.problem)
+    assert env.unwrapped.problem.columns.specs == agent.problem.columns.specs
+    assert env.unwrapped.problem.classes == ("no", "secured", "yes")
+    observations, rewards = one_pass(env, action=2)
+    assert rewards.sum() == (test.verdict == "yes").sum()
+    assert np.array_equal(agent.predict(observations, deterministic=True)[0] == 2, rewards)
+    assert len(make(test[test.verdict == "no"], like=agent.problem).unwrapped.theta) == 3
+    with pytest.raises(ValueError, match=r"no column 'home' \(for like=\)"):
+        make(test.drop(columns="home"), like=agent.problem)
+    with pytest.raises(ValueError, match=r"row 0 .* classes of like=.*'maybe'"):
+        make(frame.assign(verdict="maybe"), like=agent.problem)
+    with pytest.raises(ValueError, match="like must be a TableBandit problem"):
+        make(frame, like=agent)
+
+
 def test_a_copy_of_the_label_is_pointed_out():
     frame = loans()
     frame["code"] = frame.verdict.factorize()[0]
@@ -95,17 +139,17 @@ def test_files_with_and_without_a_header_match_the_dataframe(tmp_path):
 @pytest.mark.parametrize(
     ("cells", "n_features"),
     [
-        (["2", "4", "more", "2"], 3),
+        (["2", "4", "more", "2"], 3 + SPARE),
         (["1.5", "n/a", "2", "7"], 2),
-        (["Red", "red ", "RED", "blue"], 2),
-        (["01.03.2024", "02.03.2024"] * 2, 2),
+        (["Red", "red ", "RED", "blue"], 2 + SPARE),
+        (["01.03.2024", "02.03.2024"] * 2, 7),
         ([True, False, True, True], 1),
         ([5, 5, 5, 5], 1),
-        ([None] * 4, 1),
-        (pd.Categorical([1, 2, 3, 3]), 3),
+        ([None] * 4, 1 + SPARE),
+        (pd.Categorical([1, 2, 3, 3]), 3 + SPARE),
         (pd.array([1, None, 3, 4], "Int64"), 2),
         (pd.array([True, None, False, True], "boolean"), 2),
-        (pd.to_datetime(["2024-03-01", None, "2024-03-02", "2024-03-01"]), 3),
+        (pd.to_datetime(["2024-03-01", None, "2024-03-02", "2024-03-01"]), 7),
     ],
 )
 def test_kinds_of_column(cells, n_features):
@@ -136,7 +180,7 @@ def test_a_saved_agent_takes_raw_columns(tmp_path):
 @pytest.mark.parametrize(
     ("column", "arguments", "message"),
     [
-        ([f"u{i}" for i in range(600)], {}, "'x' has 600 different values.*row 300.*identifier"),
+        ([f"u{i}" for i in range(600)], {}, "'x' .* has 600 different values.*identifier"),
         ([*range(599), "many"], {}, "column 'x', row 599 .*'many'"),
         ([np.inf] + [1.0] * 599, {}, "column 'x', row 0 .*inf"),
         (["1.5 kg", "2 kg"] * 300, {}, "column 'x', row 0 .*categorical="),

@@ -1,0 +1,59 @@
+"""Dates and times of day, as objects or as text. The clock is read as written, in any zone."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from ts_gym.data import cells
+
+NO_DAY = datetime(1, 1, 1)  # the day of a time that has none
+_CLOCK = r"([01]?\d|2[0-3]):[0-5]\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|gmt|[-+]\d\d:?(\d\d)?))?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d\d?(st|nd|rd|th)?"
+_DATE = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-.]\d\d?[-.]\d{4}|\d\d?/\d\d?/\d\d(\d\d)?"
+    rf"|([a-z]+,? )?({_DAY}[- ]{_MONTH}|{_MONTH} {_DAY}),?[- ]\d\d(\d\d)?"
+)
+_MOMENT = re.compile(rf"({_DATE})((t|,? ){_CLOCK})?|{_CLOCK}", re.IGNORECASE)
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d+),?(.*)")
+
+
+def meant_as_dates(distinct: Iterable[Any]) -> bool:
+    texts = [str(cell).strip() for cell in distinct if not cells.is_missing(cell)]
+    return 2 * sum(bool(_MOMENT.fullmatch(text)) for text in texts) > len(texts)
+
+
+def is_day_first(distinct: Iterable[Any]) -> bool | None:
+    """Whether 01/02/2024 is in February, if any of the cells settles it."""
+    for cell in distinct:
+        if isinstance(cell, str) and (parts := _YEAR_LAST.fullmatch(cell.strip())):
+            if int(parts[3]) > 12:
+                return False
+            if int(parts[1]) > 12 or parts[2] == ".":
+                return True
+    return None
+
+
+def parse(text: str, day_first: bool | None) -> datetime | None:
+    """None for a missing one. A ValueError says what else the cell must be."""
+    if cells.is_missing(text := text.strip()):
+        return None
+    if parts := _YEAR_LAST.fullmatch(text):
+        first, _, second, year, clock = parts.groups()
+        day_first = is_day_first([text]) if day_first is None else day_first
+        if day_first is None and int(first) != int(second):
+            raise ValueError("a date such as 2024-01-31, as its day and month could be swapped")
+        day, month = (first, second) if day_first else (second, first)
+        year = year if len(year) != 2 else str(datetime.strptime(year, "%y").year)
+        text = f"{year}-{month:0>2}-{day:0>2}{clock}"
+    if text[4:5] == "-":
+        with suppress(ValueError):
+            return datetime.fromisoformat(text).replace(tzinfo=None)
+    from dateutil import parser
+
+    with suppress(ValueError, OverflowError):
+        if _MOMENT.fullmatch(text):
+            return parser.parse(text, default=NO_DAY, ignoretz=True)
+    raise ValueError("a date or empty, unless the column is in categorical=")
