@@ -103,7 +103,8 @@ def _learn(table: Table, name: Any, is_listed: bool) -> Spec:
         if examples and encoders.Vector.is_one(examples[0]):
             return encoders.Vector.learn(column, examples[0])
         if dates.meant_as_dates(examples):
-            return encoders.Date.learn(column, dates.is_day_first(table.distinct(name)))
+            texts = table.distinct(name) if isinstance(examples[0], str) else []
+            return encoders.Date.learn(column, dates.is_day_first(texts))
     if not is_categorical and table.is_numeric(name):
         return encoders.Number.learn(column)
     return {"categories": _categories(table, name, is_listed)}

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from io import BytesIO
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ _END = "\x1e"  # stands for the end of a row
 _TOTALS = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 _AS_WRITTEN = {"header": None, "keep_default_na": False, "skip_blank_lines": False}
 
-Rows = list[list[str]]
+Row = list[str]
 
 
 def read(
@@ -44,10 +44,10 @@ def read(
         return _parse(body, **options, na_values=[""], index_col=False, low_memory=False)
 
     def check_widths(low: int, high: int) -> None:
-        for number, row in enumerate(_rows(body, separator), skipped + 1):
+        for number, row in _rows(body, separator, but=width).items():
             if any(row) and (len(row) < low or len(row) > len(names) or any(row[high:])):
                 fault = f"has {len(row)} cells, but the table has {width} columns"
-                raise ValueError(f"row {number} of {origin} {fault}")
+                raise ValueError(f"row {skipped + number + 1} of {origin} {fault}")
 
     as_text = {cells.find_name(name, names) for name in verbatim} - {None}
     try:
@@ -63,12 +63,15 @@ def read(
     frame.index += skipped + 1
     padding = [name for name in names if cells.is_unnamed(name) and frame[name].isna().all()]
     spans_lines = b'"' in body and body.count(b"\n") > len(frame)
-    frame = frame.drop(columns=padding).dropna(how="all")
+    frame = frame.drop(columns=padding)
+    frame = frame.dropna(how="all") if frame.iloc[:, :1].isna().all(axis=1).any() else frame
     if not frame.empty:
         if spans_lines:
             _refuse_open_quotes(origin, frame, separator, names)
         last = names.index(frame.columns[-1])
-        if last >= width or frame.iloc[:, -1].hasnans:  # pandas pads short rows without a word
+        # pandas pads short rows without a word. Without quotes, a count shows that there are none.
+        full = None if b'"' in body else body.count(b"\n") * (len(names) - 1)
+        if last >= width or (frame.iloc[:, -1].hasnans and body.count(separator.encode()) != full):
             check_widths(min(last + 1, width), width)
         _refuse_headers_and_totals(origin, frame)
     return frame, points
@@ -78,26 +81,32 @@ def _parse(data: bytes, **options: Any) -> pd.DataFrame:
     return pd.read_csv(BytesIO(data), skipinitialspace=True, **_AS_WRITTEN, **options)
 
 
-def _rows(data: bytes, separator: str, most: int | None = None) -> Iterable[list[str]]:
-    """Rows of any width, which pandas allows if it is given each cell as a line of its own."""
+def _rows(data: bytes, separator: str, most: int | None = None, but: int = 0) -> dict[int, Row]:
+    """By number, the rows in the first `most` cells, `but` for those of that width.
+
+    pandas allows rows of any width if it is given each cell as a line of its own.
+    """
     end = separator + _END + separator
-    marked = data.replace(b"\n", end.encode())
-    options = {"sep": "\x1f", "lineterminator": separator, "names": [0], "dtype": object}
-    flat = _parse(marked, nrows=most, na_filter=False, **options)[0].to_numpy()
-    ends, texts = np.flatnonzero(flat == _END).tolist(), flat.tolist()
-    rows = (texts[before + 1 : after] for before, after in zip([-1, *ends], ends, strict=False))
-    return rows if most is None else ([c.replace(end, "\n") for c in row] for row in rows)
+    options = {"sep": "\x1f", "lineterminator": separator, "names": [0], "dtype": "category"}
+    flat = _parse(data.replace(b"\n", end.encode()), nrows=most, na_filter=False, **options)[0]
+    texts = np.array([text.replace(end, "\n") for text in flat.cat.categories.tolist()], object)
+    codes, ends = flat.cat.codes.to_numpy(), np.flatnonzero(flat == _END)
+    widths = np.diff(ends, prepend=-1) - 1
+    odd = np.flatnonzero(widths != but).tolist()
+    return {i: texts[codes[ends[i] - widths[i] : ends[i]]].tolist() for i in odd}
 
 
-def _sample(data: bytes, expected: Sequence[Any]) -> tuple[str, Rows]:
+def _sample(data: bytes, expected: Sequence[Any]) -> tuple[str, list[Row]]:
     """The likeliest separator, and the first rows."""
-    head = data[: len(data) - len(data.split(b"\n", _ROWS_EXAMINED)[-1])]
-    samples = {}
-    for mark in ",;\t|":
-        with suppress(pd.errors.ParserError):  # under the wrong one, quotes need not pair up
-            if mark.encode() in head:
-                most = head.count(mark.encode()) + 2 * _ROWS_EXAMINED
-                samples[mark] = list(_rows(data, mark, most))[:_ROWS_EXAMINED]
+    head, samples, errors = b"".join(islice(BytesIO(data), _ROWS_EXAMINED)), {}, []
+    for mark in [mark for mark in ",;\t|" if mark.encode() in head] or [","]:
+        most = head.count(mark.encode()) + 2 * _ROWS_EXAMINED
+        try:
+            samples[mark] = list(_rows(data[: len(head) + 2**20], mark, most).values())
+        except pd.errors.ParserError as error:  # under the wrong one, quotes need not pair up
+            errors.append(error)
+    if errors and all(_usual_width(sample)[0] < 2 for sample in samples.values()):
+        raise errors[0]
 
     def plausibility(mark: str) -> tuple[int, int, bool]:
         width, alike = _usual_width(samples[mark])
@@ -105,28 +114,28 @@ def _sample(data: bytes, expected: Sequence[Any]) -> tuple[str, Rows]:
         # Where commas and another separator both split every row alike, the commas are decimal.
         return found, alike if width > 1 else 0, mark != ","
 
-    separator = max(samples, key=plausibility, default=",")
-    return separator, samples.get(separator) or list(_rows(data, separator))
+    separator = max(samples, key=plausibility)
+    return separator, samples[separator][:_ROWS_EXAMINED]
 
 
-def _filled(row: list[str]) -> int:
+def _filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _usual_width(sample: Rows) -> tuple[int, int]:
+def _usual_width(sample: list[Row]) -> tuple[int, int]:
     """The commonest number of cells in a row, and how many rows have it."""
     widths = Counter(len(row) for row in sample if any(row))
     return max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
 
 
-def _named(row: list[str], expected: Sequence[Any]) -> set[int]:
+def _named(row: Row, expected: Sequence[Any]) -> set[int]:
     """Where the `expected` names are, in a row that could be a header."""
     if any(numerals.PLAIN.fullmatch(cell.strip()) for cell in row) or _filled(row) < 2:
         return set()
     return {row.index(own) for name in expected if (own := cells.find_name(name, row))}
 
 
-def _header_row(sample: Rows, expected: Sequence[Any]) -> int:
+def _header_row(sample: list[Row], expected: Sequence[Any]) -> int:
     """The row that names the most `expected` columns; or else the first that is no title."""
     width, fullest = _usual_width(sample)[0], max(map(_filled, sample))
     full = {tuple(row) for row in sample if _filled(row) == fullest}
@@ -140,7 +149,7 @@ def _header_row(sample: Rows, expected: Sequence[Any]) -> int:
     return max(range(len(sample)), key=likeness)
 
 
-def _first_row(origin: str, sample: Rows) -> int:
+def _first_row(origin: str, sample: list[Row]) -> int:
     """Of a file without a header, in which nothing tells a title from a row with gaps."""
     number = next(number for number, row in enumerate(sample) if any(row))
     if _filled(sample[number]) == 1 or len(sample[number]) < _usual_width(sample)[0]:
@@ -148,7 +157,7 @@ def _first_row(origin: str, sample: Rows) -> int:
     return number
 
 
-def _names(origin: str, row: list[str], top: int) -> list[Any]:
+def _names(origin: str, row: Row, top: int) -> list[Any]:
     names = [cell.strip() or f"Unnamed: {i}" for i, cell in enumerate(row)]
     name, times = Counter(names).most_common(1)[0]
     if times > 1:
@@ -159,7 +168,7 @@ def _names(origin: str, row: list[str], top: int) -> list[Any]:
     return names
 
 
-def _unsure_columns(frame: pd.DataFrame, sample: Rows) -> list[Any]:
+def _unsure_columns(frame: pd.DataFrame, sample: list[Row]) -> list[Any]:
     """Those read as fractions, though their first rows have no point that must be decimal."""
     pointed = ((i, cell.strip()) for row in sample for i, cell in enumerate(row) if "." in cell)
     sure = {i for i, cell in pointed if not numerals.THOUSANDS_POINTS.fullmatch(cell)}

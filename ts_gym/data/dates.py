@@ -8,7 +8,8 @@ from typing import Any
 
 from ts_gym.data import cells
 
-NO_DAY = datetime(1, 1, 1)  # the day of a time that has none
+DAY, MISSING = 24 * 60, -1
+_FIRST_DAY = datetime(1, 1, 1)  # a Monday, and the day of a time that has none
 _CLOCK = r"([01]?\d|2[0-3]):[0-5]\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|gmt|[-+]\d\d:?(\d\d)?))?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(st|nd|rd|th)?"
@@ -36,10 +37,15 @@ def is_day_first(distinct: Iterable[Any]) -> bool | None:
     return None
 
 
-def parse(text: str, day_first: bool | None) -> datetime | None:
-    """None for a missing one. A ValueError says what else the cell must be."""
-    if cells.is_missing(text := text.strip()):
-        return None
+def minutes(text: str, day_first: bool | None) -> int:
+    """Since the year 1 began, or MISSING. A ValueError says what else the text must be."""
+    if cells.is_missing(text):
+        return MISSING
+    moment = _parse(text.strip(), day_first)
+    return (moment.toordinal() - 1) * DAY + moment.hour * 60 + moment.minute
+
+
+def _parse(text: str, day_first: bool | None) -> datetime:
     if parts := _YEAR_LAST.fullmatch(text):
         first, _, second, year, clock = parts.groups()
         day_first = is_day_first([text]) if day_first is None else day_first
@@ -50,10 +56,10 @@ def parse(text: str, day_first: bool | None) -> datetime | None:
         text = f"{year}-{month:0>2}-{day:0>2}{clock}"
     if text[4:5] == "-":
         with suppress(ValueError):
-            return datetime.fromisoformat(text).replace(tzinfo=None)
+            return datetime.fromisoformat(text)
     from dateutil import parser
 
     with suppress(ValueError, OverflowError):
         if _MOMENT.fullmatch(text):
-            return parser.parse(text, default=NO_DAY, ignoretz=True)
+            return parser.parse(text, default=_FIRST_DAY, ignoretz=True)
     raise ValueError("a date or empty, unless the column is in categorical=")

@@ -78,12 +78,15 @@ class Number(Encoder):
             out[:, self.start + 1] = np.isnan(values)
 
     def write_cell(self, cell: Any, row: Array) -> None:
-        if isinstance(cell, (float, int, np.number)):
-            value = (float(cell) - self._mean) / self._scale
-            if abs(value) <= LARGEST_FEATURE:
-                row[self.start] = value
-                return
-        super().write_cell(cell, row)
+        value = math.inf
+        if cell is None or isinstance(cell, numerals.NUMBER_TYPES):
+            value = math.nan if cell is None else (float(cell) - self._mean) / self._scale
+        if abs(value) <= LARGEST_FEATURE:
+            row[self.start] = value
+        elif not math.isnan(value):
+            super().write_cell(cell, row)
+        elif self.spec["gaps"]:
+            row[self.start + 1] = 1
 
 
 class Category(Encoder):
@@ -199,44 +202,52 @@ class Date(Encoder):
         super().__init__(spec, start)
         self.width = 7 * spec["weekdays"] + 4 * spec["hours"] + 3 * bool(spec["span"])
 
-    @staticmethod
-    def learn(column: Column, day_first: bool | None) -> Spec:
-        parse = lru_cache(4096)(partial(dates.parse, day_first=day_first))
-        moments = set(read_each(column, lambda cell: parse(str(cell)))) - {None}
-        first, last = min(moments).toordinal(), max(moments).toordinal()
-        has_days = last > dates.NO_DAY.toordinal()
+    @classmethod
+    def learn(cls, column: Column, day_first: bool | None) -> Spec:
+        minutes = cls._minutes(column, day_first)
+        days, clock = np.divmod(minutes[minutes != dates.MISSING], dates.DAY)
+        first, last = int(days.min()), int(days.max())
         return {
             "day_first": day_first,
-            "weekdays": has_days,
-            "hours": not has_days or any(moment.hour or moment.minute for moment in moments),
+            "weekdays": last > 0,
+            "hours": last == 0 or bool(clock.any()),
             "span": [first, last] if last - first >= 364 else None,
         }
 
-    def _features(self, text: str) -> list[float]:
-        spec = self.spec
-        if (moment := dates.parse(text, spec["day_first"])) is None:
+    @staticmethod
+    def _minutes(column: Column, day_first: bool | None) -> Array:
+        if column.cells.dtype.kind == "M" and hasattr(column.cells.array, "tz_localize"):
+            moments = column.cells.array.tz_localize(None).to_numpy().astype("M8[m]")
+            since = (moments - np.datetime64("0001-01-01")).astype(int)
+            return np.where(np.isnat(moments), dates.MISSING, since)
+        parse = lru_cache(4096)(partial(dates.minutes, day_first=day_first))
+        return np.fromiter(read_each(column, lambda cell: parse(str(cell))), int)
+
+    def _features(self, minutes: int) -> list[float]:
+        if minutes == dates.MISSING:
             return [0.0] * self.width
-        features = [0.0] * (7 * spec["weekdays"])
-        if spec["weekdays"]:
-            features[moment.weekday()] = 1.0
-        if spec["hours"]:
-            day = (moment.hour + moment.minute / 60) / 24
-            features += [*_wave(day), *_wave(2 * day)]
-        if spec["span"]:
-            (first, last), today = spec["span"], moment.toordinal()
-            place = min(max((today - first) / (last - first), 0), 1)
-            features += [*_wave(today / 365.2425), 2 * place - 1]
+        day, clock = divmod(minutes, dates.DAY)
+        features = [0.0] * (7 * self.spec["weekdays"])
+        if features:
+            features[day % 7] = 1.0
+        if self.spec["hours"]:
+            features += [*_wave(clock / dates.DAY), *_wave(2 * clock / dates.DAY)]
+        if self.spec["span"]:
+            first, last = self.spec["span"]
+            place = min(max((day - first) / (last - first), 0), 1)
+            features += [*_wave(day / 365.2425), 2 * place - 1]
         return features
 
     def write_column(self, column: Column, out: Array) -> None:
-        part = out[:, self.start : self.start + self.width]
-        features = lru_cache(4096)(self._features)
-        for row, values in enumerate(read_each(column, lambda cell: features(str(cell)))):
-            part[row] = values
+        minutes = self._minutes(column, self.spec["day_first"])
+        distinct, which = np.unique(minutes, return_inverse=True)
+        features = np.fromiter(map(self._features, distinct.tolist()), f"({self.width},)f4")
+        out[:, self.start : self.start + self.width] = features[which]
 
     def write_cell(self, cell: Any, row: Array) -> None:
         try:
-            row[self.start : self.start + self.width] = self._features(str(cell))
+            minutes = dates.minutes(str(cell), self.spec["day_first"])
+            row[self.start : self.start + self.width] = self._features(minutes)
         except ValueError:
             super().write_cell(cell, row)
 

@@ -1,9 +1,9 @@
-"""Opening a user's file with pandas' reader for its suffix."""
+"""Opening a user's file with the reader for its suffix."""
 
+import json
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.io.common import get_handle
 
 from ts_gym.data import csv_file
-from ts_gym.data.numerals import Points
+from ts_gym.data.numerals import THOUSANDS_POINTS, Points
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 _ARROW = {".parquet": pd.read_parquet, ".pq": pd.read_parquet, ".feather": pd.read_feather}
@@ -43,21 +43,32 @@ def read(
     if suffix in _ARROW:
         with needing("parquet", path.name):
             return _ARROW[suffix](path), Points.DECIMAL
-    if suffix in (".xlsx", ".xlsm"):  # a sheet has the same titles and totals as a CSV file
-        with needing("xlsx", path.name):
-            sheet = pd.read_excel(path, header=None, dtype=object, keep_default_na=False)
-        text = sheet.to_csv(header=False, index=False)
+    origin = path.name
+    if suffix in (".xlsx", ".xlsm"):
+        origin, text = f"the first sheet of {origin}", _sheet_as_text(path)
     else:
         text = _text(path, encoding)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     if suffix in _JSON:
-        return _from_json(text, path.name, lines=suffix != ".json"), Points.DECIMAL
-    data = (text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n") + "\n").encode()
+        return _from_json(text, origin, lines=suffix != ".json"), Points.DECIMAL
+    data = (text if text.endswith("\n") else text + "\n").encode()
+    del text
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)  # of cells it would drop
-            return csv_file.read(data, path.name, header, expected, verbatim)
+            return csv_file.read(data, origin, header, expected, verbatim)
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        raise ValueError(f"{path.name} is not a well-formed table: {str(error).strip()}") from None
+        raise ValueError(f"{origin} is not a well-formed table: {str(error).strip()}") from None
+
+
+def _sheet_as_text(path: Path) -> str:
+    """A sheet has the same titles and totals as a CSV file."""
+    with needing("xlsx", path.name):
+        sheet = pd.read_excel(path, header=None, dtype=object, keep_default_na=False)
+    texts = (cell for cell in sheet.to_numpy().flat if isinstance(cell, str))
+    in_doubt = any(map(THOUSANDS_POINTS.fullmatch, texts))  # commas would vouch for its points
+    return sheet.to_csv(header=False, index=False, sep=";" if in_doubt else ",")
 
 
 def _text(path: Path, encoding: str) -> str:
@@ -74,9 +85,10 @@ def _text(path: Path, encoding: str) -> str:
 
 
 def _from_json(text: str, origin: str, lines: bool) -> pd.DataFrame:
-    as_written = {"dtype": False, "convert_dates": False, "precise_float": True}
+    """Not by `read_json`, which guesses at dates in a way that changes with pandas' version."""
     try:
-        frame = pd.read_json(StringIO(text), lines=lines, convert_axes=False, **as_written)
+        rows = filter(str.strip, text.split("\n"))
+        frame = pd.DataFrame(json.loads("[" + ",\n".join(rows) + "]" if lines else text))
     except ValueError as error:
         raise ValueError(f"{origin} is not a well-formed table: {error}") from None
     return frame.set_axis(range(1, len(frame) + 1))

@@ -13,6 +13,7 @@ from ts_gym import checks
 from ts_gym.data import cells
 from ts_gym.numerics.compiled import Array
 
+NUMBER_TYPES = (float, int, np.floating, np.integer, np.bool_)
 PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?")
 THOUSANDS_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
@@ -51,7 +52,10 @@ def parse(column: Column) -> Array:
     array = np.asarray(column.cells)
     if array.dtype.kind in "biuf":
         return array.astype(float)
-    texts = [str(cell) for cell in array.tolist()]
+    items = array.tolist()
+    if array.dtype == object and all(isinstance(cell, NUMBER_TYPES) for cell in items):
+        return array.astype(float)
+    texts = [str(cell) for cell in items]
     tidied = {text: _tidy(text) for text in set(texts)}
     present = {tidy for tidy in tidied.values() if not cells.is_missing(tidy)}
     answers = _ANSWERS if present <= {*_ANSWERS, "0", "1"} else {}

@@ -97,7 +97,9 @@ class Table:
 
         Columns that are read together share their labels, as an edge's two ends do.
         """
-        stacked = pd.concat([self.frame[column].astype(object) for column in columns])
+        stacked = self.frame[columns[0]]
+        if len(columns) > 1:
+            stacked = pd.concat([self.frame[column].astype(object) for column in columns])
         try:
             codes, distinct = pd.factorize(stacked, use_na_sentinel=False)
         except TypeError:

@@ -24,13 +24,13 @@ def test_dicts_lists_and_frames_give_identical_features():
     generator = np.random.default_rng(0)
     frame = pd.DataFrame(
         {
-            "number": [*generator.normal(size=39), None],
+            "number": [None, *generator.normal(size=39)],
             "text": [f"{n},5" for n in range(40)],
             "flag": generator.random(40) < 0.5,
             "city": [f"City {n // 2}" for n in range(39)] + [None],
             "shop": pd.Categorical(np.arange(40) // 4),
             "vector": [*generator.normal(size=(39, 3)), None],
-            "when": [*pd.date_range("2020", periods=39, freq="1001h", tz="UTC"), None],
+            "when": [*pd.date_range("2020", periods=39, freq="60077min", tz="Asia/Tokyo"), None],
         }
     )
     columns = Columns.of(Table(frame[:20]), frame.columns)

@@ -48,6 +48,7 @@ REFUSED = {
     CLEAN.replace("830", "830,1"): "row 3 of roads.csv has 4 cells",
     CLEAN.replace("Work,830", "830"): "row 3 of roads.csv has 2 cells",
     CLEAN.replace("830", '"830'): "not a well-formed table",
+    CLEAN.replace(",", ";").replace("830", '"830'): "not a well-formed table: .*EOF inside",
     CLEAN.replace("830", "#DIV/0!"): "column 'weight', row 3 of roads.csv .*DIV",
     CLEAN.replace("830", "830 km"): "column 'weight', row 3 of roads.csv .*830 km",
     "Title\n\n" + CLEAN.replace("830", "x"): "column 'weight', row 5 of roads.csv",
@@ -150,6 +151,14 @@ def test_other_formats_give_the_clean_result(saved, tmp_path, read, suffix):
 @pytest.mark.parametrize("read", RESULTS)
 def test_a_polars_frame_gives_the_clean_result(saved, read):
     assert read(polars.read_csv(saved(CLEAN))) == RESULTS[read]
+
+
+def test_in_a_sheet_only_text_can_be_in_doubt(tmp_path):
+    pd.DataFrame({"x": [1.125, 950], "y": 0}).to_excel(tmp_path / "numbers.xlsx")
+    assert Table(tmp_path / "numbers.xlsx").numbers("x").tolist() == [1.125, 950]
+    pd.DataFrame({"x": ["1.125", "950"], "y": 0}).to_excel(tmp_path / "texts.xlsx")
+    with pytest.raises(ValueError, match="the point could mark"):
+        Table(tmp_path / "texts.xlsx").numbers("x")
 
 
 def test_a_missing_reader_names_its_extra(tmp_path, monkeypatch):
