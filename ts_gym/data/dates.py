@@ -15,6 +15,7 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(st|nd|rd|th)?"
 _DATE = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-.]\d\d?[-.]\d{4}|\d\d?/\d\d?/\d\d(\d\d)?"
+    r"|[0-3]\d\.[01]\d\.\d\d"  # with fewer digits, it could be a version
     rf"|([a-z]+,? )?({_DAY}[- ]{_MONTH}|{_MONTH} {_DAY}),?[- ]\d\d(\d\d)?"
 )
 _MOMENT = re.compile(rf"({_DATE})((t|,? ){_CLOCK})?|{_CLOCK}", re.IGNORECASE)

@@ -47,8 +47,8 @@ class Column(NamedTuple):
     points: Points = Points.DECIMAL
 
 
-def parse(column: Column) -> Array:
-    """Each cell as a number, or NaN where it is none."""
+def parse(column: Column, yes_or_no: bool = False) -> Array:
+    """Each cell as a number, or NaN where it is none. A column of `yes_or_no` is 1 and 0."""
     array = np.asarray(column.cells)
     if array.dtype.kind in "biuf":
         return array.astype(float)
@@ -58,7 +58,7 @@ def parse(column: Column) -> Array:
     texts = [str(cell) for cell in items]
     tidied = {text: _tidy(text) for text in set(texts)}
     present = {tidy for tidy in tidied.values() if not cells.is_missing(tidy)}
-    answers = _ANSWERS if present <= {*_ANSWERS, "0", "1"} else {}
+    answers = _ANSWERS if yes_or_no and present <= {*_ANSWERS, "0", "1"} else {}
     decimal = set(filter(DECIMAL_COMMA.fullmatch, present))
     grouped = set(filter(_THOUSANDS_COMMAS.fullmatch, present))
 

@@ -160,7 +160,7 @@ class Table:
 
     def numbers(self, column: Any, allowed: str = "a number", holds: Any = np.isfinite) -> Array:
         """A column in which every cell is a number that `holds`."""
-        values = numerals.parse(self.column(column))
+        values = numerals.parse(self.column(column), yes_or_no=True)
         if not (good := np.isfinite(values) & holds(values)).all():
             row = int(good.argmin())
             cell = self.frame[column].iloc[row]

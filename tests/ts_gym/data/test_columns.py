@@ -122,7 +122,7 @@ def test_3072_columns_of_numbers():
 
 @pytest.mark.parametrize(
     "form",
-    ["%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%MZ", "%d.%m.%Y %H:%M", "%m/%d/%y %I:%M %p", "%d %b %Y %H:%M"],
+    ["%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%MZ", "%d.%m.%y %H:%M", "%m/%d/%y %I:%M %p", "%d %b %Y %H:%M"],
 )
 def test_later_dates_share_the_weekday_and_the_hour(form):
     columns = columns_of(pd.date_range("2024-03-01", periods=90, freq="7h").strftime(form))
