@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ts_gym.memory import free_bytes
 from ts_gym.numerics.compiled import Array
 
 MAX_SEED = 2**64 - 1
@@ -87,9 +88,7 @@ def fits_in_memory(what: str, *shape: int) -> None:
     needed = 8 * prod(shape)
     if needed < 2**28:
         return
-    import psutil
-
-    if needed > (free := psutil.virtual_memory().available):
+    if needed > (free := free_bytes()):
         raise ValueError(
             f"{what} would need {needed / 1e9:,.1f} GB of memory, "
             f"but only {free / 1e9:,.1f} GB is free"

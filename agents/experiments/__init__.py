@@ -1,7 +1,7 @@
 """Comparing agents over many runs, and reproducing the tutorial's figures."""
 
 from agents.experiments.comparison import compare
-from agents.experiments.players import Concurrent
+from agents.experiments.entries import Concurrent
 from agents.experiments.result import Result
 
 __all__ = ["Concurrent", "Result", "compare"]

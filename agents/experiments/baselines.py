@@ -72,12 +72,8 @@ def baseline(algorithm: str, env: Any, seed: int | None = None, **settings: Any)
     return cls(env=env, seed=seed, **copy.deepcopy(preset | settings))  # SB3 edits policy_kwargs
 
 
-def as_factory(entry: Any) -> Any:
-    """An SB3 class stands for its preset, and a name such as "ts" for what it means in the CLI."""
-    if isinstance(entry, str):
-        from agents.experiments.specs import parse_agent
-
-        return parse_agent(entry)[1]
+def with_policy(entry: Any) -> Any:
+    """An SB3 class stands for its preset, or else its first policy. Other entries are unchanged."""
     entry_has_no_policy = isinstance(entry, partial) and not entry.args
     cls, settings = (entry.func, entry.keywords) if entry_has_no_policy else (entry, {})
     if not (isinstance(cls, type) and hasattr(cls, "policy_aliases")):

@@ -1,8 +1,7 @@
 """`compare`: many agents, many runs, the same instances."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -10,15 +9,15 @@ from platform import python_version
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 import ts_gym
-from agents.experiments.execution import Chunk, execute
-from agents.experiments.fingerprint import as_json
-from agents.experiments.players import Arena, Moment, Player, player_for
-from agents.experiments.result import FORMAT_VERSION, Result, run_seeds
-from agents.experiments.store import Store
-from agents.experiments.tally import Tally
+from agents.experiments.arena import Arena, Moment
+from agents.experiments.fingerprint import SOURCE, as_json
+from agents.experiments.gathering import Work
+from agents.experiments.players import Player, player_for
+from agents.experiments.result import FORMAT_VERSION, Result
+from agents.experiments.seeds import run_seeds
+from agents.experiments.store import Store, sole_writer
 from ts_gym import BanditEnv, checks
 from ts_gym.numerics.compiled import Array
 from ts_gym.problems import Problem
@@ -61,27 +60,28 @@ def compare(
         checks.whole("jobs", jobs, 1, 4096)
     if not isinstance(agents, Mapping) or not agents or not all(isinstance(n, str) for n in agents):
         raise checks.refusal("agents", 'a dict by name, such as {"TS": ThompsonSampling}', agents)
-    arena = _arena(env, dict(env_kwargs or {}), horizon, measures or {})
-    checks.fits_in_memory("the results", len(agents) + 1, runs + 12 * arena.horizon)
+    arena = _arena(env, dict(env_kwargs or {}), runs, horizon, measures or {})
+    checks.fits_in_memory("the results", len(agents) + 1, 2 * runs + 12 * arena.horizon)
     seeds = run_seeds(seed, runs)
-    players = [player_for(arena, entry, seeds) for entry in agents.values()]
+    players = [player_for(arena, str(i), entry, seeds) for i, entry in enumerate(agents.values())]
     settings = _settings(arena, dict(zip(agents, players, strict=True)), runs, seed)
 
-    store = None if out is None else Store(Path(out), settings, overwrite)
-    if store is not None and store.is_finished:
-        result = Result.load(store.folder)
-    else:
-        title = progress if isinstance(progress, str) else settings["env"]
+    title = progress if isinstance(progress, str) else settings["env"]
+    with nullcontext() if out is None else sole_writer(Path(out)):
+        store = None if out is None else Store(Path(out), settings, overwrite)
         with _progress_bar(title if progress else None, runs * len(players)) as advance:
-            tallies = _gather(players, seeds, jobs, scheduler, store, advance)
-        result = Result(settings, dict(zip(agents, tallies, strict=True)))
-    if store is not None:
-        result.write(store.folder)
-        store.drop_chunks()
+            work = Work(seeds, jobs, scheduler, advance)
+            if store is not None and store.is_finished:
+                result = Result.load(store.folder)
+                work.confirm(players, list(result.tallies.values()), store)
+            else:
+                result = Result(settings, dict(zip(agents, work.play(players, store), strict=True)))
+        if store is not None:
+            result.write(store)
     return result
 
 
-def _arena(env: Any, arguments: dict[str, Any], horizon: Any, measures: Any) -> Arena:
+def _arena(env: Any, arguments: dict[str, Any], runs: int, horizon: Any, measures: Any) -> Arena:
     if arguments.get("resample_on_reset"):
         raise ValueError("compare gives each run one instance: leave out resample_on_reset")
     if "problem" in arguments:
@@ -99,7 +99,7 @@ def _arena(env: Any, arguments: dict[str, Any], horizon: Any, measures: Any) -> 
     horizon = (limit or template.simulator.default_horizon()) if horizon is None else horizon
     horizon = checks.whole("horizon", horizon, 1, MAX_HORIZON)
     template.spec = gym.envs.registration.EnvSpec(name, max_episode_steps=horizon)
-    return Arena(template, horizon, "instance_seed" in arguments, measures)
+    return Arena(template, runs, horizon, "instance_seed" in arguments, measures)
 
 
 def _settings(arena: Arena, players: dict[str, Player], runs: int, seed: int) -> dict[str, Any]:
@@ -108,6 +108,7 @@ def _settings(arena: Arena, players: dict[str, Player], runs: int, seed: int) ->
     return {
         "format_version": FORMAT_VERSION,
         "ts_gym": ts_gym.__version__,
+        "source": SOURCE,
         "env": arena.env.spec and arena.env.spec.id,
         "problem": as_json(simulator.problem),
         "truth": as_json(simulator.truth),
@@ -121,46 +122,6 @@ def _settings(arena: Arena, players: dict[str, Player], runs: int, seed: int) ->
         "seed": seed,
         "versions": {"python": python_version(), **libraries},
     }
-
-
-def _chunks(players: list[Player], seeds: Array) -> Iterator[Chunk]:
-    for entry, player in enumerate(players):
-        count = math.ceil(len(seeds) / player.chunk_runs(len(seeds)))
-        if 1 < count < len(seeds):
-            count += count % 2  # an odd one out would leave a core idle
-        first_run = 0
-        for part in np.array_split(seeds, count):
-            yield Chunk(entry, first_run, part)
-            first_run += len(part)
-
-
-def _gather(
-    players: list[Player],
-    seeds: Array,
-    jobs: int | None,
-    scheduler: str | None,
-    store: Store | None,
-    advance: Callable[[int], None],
-) -> list[Tally]:
-    """Add the chunks up in a fixed order, so that even the rounding is the same every time."""
-    arena, chunks = players[0].arena, list(_chunks(players, seeds))
-    tallies = [Tally.empty(arena.env.problem, len(seeds), arena.horizon) for _ in players]
-    kept = {chunk.key for chunk in chunks if store is not None and store.has(chunk.key)}
-    to_do = [chunk for chunk in chunks if chunk.key not in kept]
-    advance(len(seeds) * len(players) - sum(len(chunk.seeds) for chunk in to_do))
-    finishing = execute(players, to_do, jobs, scheduler) if to_do else iter(())
-    early: dict[str, Tally] = {}
-    for chunk in chunks:
-        if store is not None and chunk.key in kept:
-            early[chunk.key] = store.read(chunk.key)
-        while chunk.key not in early:
-            key, early[key] = next(finishing)
-            if store is not None:
-                store.keep(key, early[key])
-            advance(len(early[key].totals))
-        tallies[chunk.entry].add(early.pop(chunk.key), chunk.first_run)
-    next(finishing, None)  # lets the pool or the client close
-    return tallies
 
 
 @contextmanager

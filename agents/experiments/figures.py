@@ -8,6 +8,7 @@ import pandas as pd
 
 from agents.experiments import plots
 from agents.experiments.comparison import compare
+from agents.experiments.store import sole_writer
 from agents.experiments.studies import STUDIES
 from agents.saving.files import write_csv
 from ts_gym import checks
@@ -28,9 +29,15 @@ def reproduce(
     **settings: Any,
 ) -> Path:
     """Write one figure as a PNG, with the CSV behind it. Other `settings` go to `compare`."""
-    study, name = STUDIES[checks.one_of("figure", figure, STUDIES)], f"figure-{figure}"
+    study = STUDIES[checks.one_of("figure", figure, STUDIES)]
     if runs is None:
         runs = study.runs if full else study.quick_runs
+    with sole_writer(Path(out)):
+        return _reproduce(figure, Path(out), runs, settings)
+
+
+def _reproduce(figure: str, out: Path, runs: int, settings: dict[str, Any]) -> Path:
+    study, name = STUDIES[figure], f"figure-{figure}"
     results = []
     for number, (arguments, horizon) in enumerate(study.cases):
         folder = Path(out, "runs", name + f"-{number + 1}" * (len(study.cases) > 1))
@@ -50,12 +57,11 @@ def reproduce(
     tables = []
     scales: dict[str, Any] = {}  # panels of the same quantity share an axis
     for number, (axes, panel) in enumerate(zip(all_axes, study.panels, strict=True), 1):
-        curves = panel.curves(results)
         axes.set(title=panel.title, yscale="log" if panel.log_y else "linear")
         if (twin := scales.setdefault(panel.y_label, axes)) is not axes:
             axes.sharey(twin)
-        plots.bands(axes, curves, runs, panel.x_label, panel.y_label)
-        for series, (x, mean, error) in curves.items():
+        plots.bands(axes, panel.curves(results, smooth=True), runs, panel.x_label, panel.y_label)
+        for series, (x, mean, error) in panel.curves(results, smooth=False).items():
             labels = {
                 "panel": number,
                 "x_label": panel.x_label,

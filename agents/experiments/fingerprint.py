@@ -4,11 +4,15 @@ import functools
 import hashlib
 import inspect
 import json
+import os
+import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import ts_gym
 from agents.agent import Agent
 from agents.saving.state import get_state
 from ts_gym.immutable import Immutable
@@ -36,7 +40,32 @@ def describe(agent: Any, factory: Any = None, skip_problem: bool = False) -> dic
 
 
 def is_own(code: Any) -> bool:
-    return code.__module__.partition(".")[0] in _LIBRARIES
+    """Code made by `exec` or `type` can claim a library's module, but is not found in it."""
+    module = code.__module__ or ""
+    found = getattr(sys.modules.get(module), code.__name__, None)
+    return module.partition(".")[0] in _LIBRARIES and found is code
+
+
+def is_built_in(value: Any) -> bool:
+    """Whether its description is the whole truth: it involves no user's code, and no file."""
+    if isinstance(value, Mapping):
+        return is_built_in(list(value.values()))
+    if isinstance(value, list | tuple):
+        return all(map(is_built_in, value))
+    if isinstance(value, Immutable):
+        return is_built_in([type(value), value.arguments])
+    if isinstance(value, functools.partial):
+        return is_built_in([value.func, value.args, value.keywords])
+    if inspect.isfunction(value) or inspect.isclass(value):
+        return is_own(value)
+    if isinstance(value, str):
+        return not os.path.isfile(os.path.expanduser(value))
+    return value is None or isinstance(value, _SIMPLE | range | np.ndarray | np.generic)
+
+
+def release() -> str:
+    """Which ts-gym this is. An edit or a `git pull` changes the source, but not the version."""
+    return f"ts-gym {ts_gym.__version__} with source {SOURCE}"
 
 
 def as_json(value: Any, depth: int = 0) -> Any:
@@ -48,6 +77,15 @@ def as_json(value: Any, depth: int = 0) -> Any:
 
 def _digest(data: bytes) -> str:
     return "sha256:" + hashlib.sha256(data).hexdigest()[:24]
+
+
+def source_digest(*packages: Path) -> str:
+    files = (path for package in packages for path in package.rglob("[!.]*.py"))
+    return _digest(repr(sorted(path.read_text("utf-8") for path in files)).encode())
+
+
+# Read on import, because the files can change under a program that is running.
+SOURCE = source_digest(Path(ts_gym.__file__).parent, Path(__file__).parents[1])
 
 
 def _described(value: Any, depth: int) -> Any:
@@ -63,7 +101,9 @@ def _described(value: Any, depth: int) -> Any:
         return sorted(json.dumps(as_json(item, depth)) for item in value)
     if isinstance(value, Immutable):
         return [as_json(type(value)), as_json(value.arguments, depth)]
-    if hasattr(value, "adjacency"):  # a networkx graph
+    if inspect.ismodule(value):
+        return value.__name__
+    if hasattr(type(value), "adjacency"):  # a networkx graph
         return _digest(repr((value.is_directed(), list(value.edges(data=True)))).encode())
     if isinstance(value, functools.partial):
         return as_json([value.func, value.args, value.keywords], depth)

@@ -6,134 +6,82 @@ import copy
 import math
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from agents.agent import Agent
-from agents.experiments import baselines
-from agents.experiments.fingerprint import describe, is_own
+from agents.experiments.arena import Arena
+from agents.experiments.entries import Builder, Concurrent
+from agents.experiments.fingerprint import describe, is_built_in, is_own
 from agents.experiments.tally import Tally
-from agents.interface import plain
+from agents.interface import generators, plain
 from agents.interface.connection import Connection
 from agents.saving.state import get_state
-from ts_gym import BanditEnv, checks
+from ts_gym import checks
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Purpose, Streams
-from ts_gym.simulator import Step
 
 _CACHE_BYTES, _MOST_BYTES, _MOST_RUNS = 2**20, 2**28, 2048
-_CONTAINERS = list | dict | set | deque | np.ndarray
-_ONE_AT_A_TIME = threading.RLock()  # a Dask worker's threads would share SB3's global random state
-
-
-class Concurrent(NamedTuple):
-    """An entry for `compare`: `n` agents that act at once and share a posterior (§6.4)."""
-
-    agent: Any
-    n: int
-
-
-class Moment(NamedTuple):
-    """What a measure is given after each step. Arrays have a row for each run, or for each of its
-    concurrent agents; `agent.belief` holds the posteriors of all the chunk's runs."""
-
-    t: int  # the number of steps so far
-    step: Step
-    cumulative_regret: Array
-    agent: Agent
-
-
-@dataclass(frozen=True)
-class Arena:
-    """What all the entries of a comparison share."""
-
-    env: BanditEnv
-    horizon: int
-    fixed_instance: bool
-    measures: Mapping[str, Callable[[Moment], Array]]
-
-    def instance_seeds(self, seeds: Array) -> Array:
-        return (
-            np.resize(self.env.simulator.instance_seeds, len(seeds))
-            if self.fixed_instance
-            else seeds
-        )
-
-    def env_for(self, seed: int) -> BanditEnv:
-        env = copy.deepcopy(self.env)
-        env.simulator.switch_instances(self.instance_seeds(np.array([seed])))
-        env.action_space.seed(seed)
-        return env
+_WITNESSES = 8  # runs that a user's rule also plays alone: this many in all, and one in each chunk
+_ONE_AT_A_TIME = threading.RLock()  # a Dask worker's threads would share the global generators
 
 
 class Player:
-    """Plays any agent through the Gymnasium loop, or any SB3 algorithm through its `learn`."""
+    """Builds an agent for each run, and plays it in a Gymnasium env."""
 
-    def __init__(self, arena: Arena, factory: Any, example: Any) -> None:
-        self.arena, self.factory = arena, factory
-        self.description = describe(example, factory)
+    def __init__(self, arena: Arena, key: str, build: Builder, description: dict[str, Any]) -> None:
+        self.arena, self.key, self.build, self.description = arena, key, build, description
+        self.is_built_in = is_built_in([build.factory, arena.env.problem, arena.measures])
 
-    def chunk_runs(self, runs: int) -> int:
+    def chunk_runs(self) -> int:
         """How many runs to play at a time. This must not depend on the machine."""
-        return max(min(20_000 // self.arena.horizon, math.ceil(runs / 8)), 1)
+        return max(min(20_000 // self.arena.horizon, math.ceil(self.arena.runs / 8)), 1)
 
     def play(self, seeds: Array, horizon: int) -> Tally:
         import scipy.linalg  # noqa: F401 (its BLAS must be loaded for the limit to reach it)
         from threadpoolctl import threadpool_limits
 
-        with _ONE_AT_A_TIME, threadpool_limits(1):
+        with _ONE_AT_A_TIME, threadpool_limits(1), generators.shared_restored():
             began = time.perf_counter()
-            tally = Tally.empty(self.arena.env.problem, len(seeds), horizon)
-            self._fill(tally, seeds)
+            tally = self._play_chunk(seeds, horizon)
             tally.seconds = time.perf_counter() - began
         return tally
 
-    def _fill(self, tally: Tally, seeds: Array) -> None:
-        horizon = len(tally.sums)
+    def one_run_at_a_time(self) -> Player:
+        return self
+
+    def _play_chunk(self, seeds: Array, horizon: int) -> Tally:
+        tally = self.arena.tally(len(seeds), horizon)
         for run, seed in enumerate(seeds.tolist()):
-            env = _Recorder(self.arena.env_for(seed), seed, horizon)
-            agent = plain.build(self.factory, env, seed)
-            if hasattr(agent, "update"):
-                deque(plain.play(agent, env, horizon, seed), maxlen=0)
-            else:
-                agent.learn(horizon, callback=lambda *_, env=env: env.steps < horizon)
-            if env.steps < horizon:
-                raise ValueError(f"{type(agent).__name__} took {env.steps} of its {horizon} steps")
-            tally.add(env.tally, run)
+            tally.add(self._play_run(seed, horizon), run)
+        return tally
+
+    def _play_run(self, seed: int, horizon: int) -> Tally:
+        return self.arena.play_env(self.build, seed, horizon)
 
 
-class _Recorder(gym.Wrapper[Any, Any, Any, Any]):
-    """Tallies the first `horizon` steps, and gives an unseeded agent the run's noise."""
+class SoloPlayer(Player):
+    """Builds a rule for each run, and plays it as a batch of one."""
 
-    def __init__(self, env: BanditEnv, seed: int, horizon: int) -> None:
-        super().__init__(env)
-        self.tally, self.steps, self._seed = Tally.empty(env.problem, 1, horizon), 0, seed
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        return self.env.reset(seed=None if self.steps else self._seed, options=options)
-
-    def step(self, action: Any) -> Any:
-        result = self.env.step(action)
-        if self.steps < len(self.tally.sums):
-            self.tally.record(self.steps, self.env.last_step)  # type: ignore[attr-defined]
-        self.steps += 1
-        return result
+    def _play_run(self, seed: int, horizon: int) -> Tally:
+        env, n = self.arena.env_for(seed), self.description.get("concurrent", 1)
+        agent = self.build(env, seed)
+        return self.arena.play_batch(agent, env.simulator, np.array([seed]), n, horizon)
 
 
 class BatchPlayer(Player):
     """Steps a whole chunk at once, with the same results as the Gymnasium loop."""
 
-    def __init__(self, arena: Arena, agent: Agent, concurrent: int) -> None:
-        self.arena, self.agent, self.concurrent = arena, agent, concurrent
-        self.description = describe(agent) | ({"concurrent": concurrent} if concurrent > 1 else {})
+    def __init__(self, arena: Arena, key: str, build: Builder, agent: Agent, n: int) -> None:
+        super().__init__(arena, key, build, describe(agent) | ({"concurrent": n} if n > 1 else {}))
+        self.agent, self.concurrent = agent, n
         agent.connection = Connection(agent.problem, None)  # workers need no env
 
-    def chunk_runs(self, runs: int) -> int:
+    def one_run_at_a_time(self) -> Player:
+        return SoloPlayer(self.arena, f"{self.key}-alone", self.build, self.description)
+
+    def chunk_runs(self) -> int:
         """Enough to hide Python's overhead, few enough to stay in cache, and several chunks."""
         simulator, problem = self.arena.env.simulator, self.agent.problem
         parameters = math.prod(problem.model.shape)
@@ -143,53 +91,61 @@ class BatchPlayer(Player):
         peak = (
             3 * working + growth * self.arena.horizon + self.concurrent * simulator.bytes_per_run()
         )
-        worthwhile = max(math.ceil(runs / 8), 2**14 // (parameters * self.concurrent))
+        worthwhile = max(math.ceil(self.arena.runs / 8), 2**14 // (parameters * self.concurrent))
         return max(
             min(worthwhile, max(_CACHE_BYTES // working, 8), _MOST_BYTES // peak, _MOST_RUNS), 1
         )
 
-    def _fill(self, tally: Tally, seeds: Array) -> None:
-        arena, agent, n = self.arena, copy.deepcopy(self.agent), self.concurrent
+    def _play_chunk(self, seeds: Array, horizon: int) -> Tally:
+        agent, simulator = copy.deepcopy(self.agent), copy.copy(self.arena.env.simulator)
         agent.start(Streams.seeded(seeds, Purpose.AGENT))
-        rng, simulator = agent.rng.repeat(n), copy.copy(arena.env.simulator)
-        simulator.switch_instances(arena.instance_seeds(seeds).repeat(n))
-        simulator.seed((seeds[:, None] + (np.arange(n) << 32)).ravel())
-        simulator.start_episode()
-        problem, no_context = agent.problem, np.ones((len(rng), 1), np.float32)
-        for t in range(len(tally.sums)):
-            context = simulator.context if problem.contextual else no_context
-            step = simulator.step(agent.choose(context, rng))
-            if problem is not simulator.problem:
-                problem.check_outcome(step.choices, step.outcome)
-            agent.observe(context, step.choices, step.outcome, rng)
-            tally.record(t, step)
-            for name, measure in arena.measures.items():
-                tally.measure(name, t, measure(Moment(t + 1, step, tally.totals, agent)), len(rng))
-            if simulator.terminated or simulator.truncated:
-                simulator.start_episode()
+        return self.arena.play_batch(agent, simulator, seeds, self.concurrent, horizon)
 
 
-def player_for(arena: Arena, entry: Any, seeds: Array) -> Player:
-    """The batched player, if it gives the same results as building an agent for each run."""
-    factory, n = entry if isinstance(entry, Concurrent) else (entry, 1)
+class CheckedBatchPlayer(BatchPlayer):
+    """A user's rule might mix the runs of a batch, so some of them are also played alone."""
+
+    def _play_chunk(self, seeds: Array, horizon: int) -> Tally:
+        # The last runs, because a rule that was written for one run tends to follow the first.
+        count = math.ceil(_WITNESSES * len(seeds) / self.arena.runs)
+        alone = self.one_run_at_a_time()._play_chunk(seeds[-count:], horizon)
+        if count >= len(seeds):
+            return alone
+        try:
+            tally = super()._play_chunk(seeds, horizon)
+            if np.allclose(tally.totals[-count:], alone.totals, rtol=1e-9, atol=0):
+                return tally
+        except Exception:  # a real mistake will be raised again when its run is played alone
+            pass
+        void = self.arena.tally(len(seeds), horizon)
+        void.mixed = True
+        return void
+
+
+def player_for(arena: Arena, key: str, entry: Any, seeds: Array) -> Player:
+    """A batched player, if one untrained rule can stand for the agents of all the runs."""
+    entry, n = entry if isinstance(entry, Concurrent) else (entry, 1)
     checks.whole("the number of concurrent agents", n, 1, 10**5)
-    factory = baselines.as_factory(factory)
-    first = plain.build(factory, arena.env_for(int(seeds[0])), int(seeds[0]))
-    if not hasattr(first, "predict") or not (hasattr(first, "update") or hasattr(first, "learn")):
-        raise checks.refusal("an agent", "an object with predict(), and update() or learn()", first)
+    build, (seed, *next_seeds) = Builder(entry), seeds[:3].tolist()
     if n > 1 and arena.env.simulator.drifts:
         raise ValueError("concurrent agents need one θ, and this env's would drift apart")
-    if _can_batch(arena, first):
-        others = (plain.build(factory, arena.env_for(seed), seed) for seed in seeds[1:3].tolist())
-        if all(_are_alike(first, other) for other in others) and (
-            is_own(type(first)) or _plays_alike(arena, factory, first, seeds[:3])
-        ):
-            return BatchPlayer(arena, first, n)
+    with _ONE_AT_A_TIME, generators.shared_restored():
+        first = build(arena.env_for(seed), seed)
+        if not hasattr(first, "predict") or not any(hasattr(first, m) for m in ("update", "learn")):
+            raise checks.refusal(
+                "an agent", "an object with predict(), and update() or learn()", first
+            )
+        is_ours = isinstance(first, Agent) and is_own(type(first)) and is_own(type(first.method))
+        if not is_ours and not is_built_in(build.factory):
+            build.find_wayward_generators(arena.env_for, seed)
+        others = (build(arena.env_for(other), other) for other in next_seeds)
+        if _can_batch(arena, first) and all(_are_alike(first, other) for other in others):
+            return (BatchPlayer if is_ours else CheckedBatchPlayer)(arena, key, build, first, n)
     if n > 1 or arena.measures:
         raise ValueError(
             "Concurrent and measures need an untrained agent with the built-in predict and update"
         )
-    return Player(arena, factory, first)
+    return Player(arena, key, build, describe(first, build.factory))
 
 
 def _can_batch(arena: Arena, agent: Any) -> bool:
@@ -204,12 +160,6 @@ def _can_batch(arena: Arena, agent: Any) -> bool:
         return False
     new = copy.copy(agent)
     new.start(Streams.seeded([agent.seed], Purpose.AGENT))
-    containers = (name for name, value in vars(new).items() if isinstance(value, _CONTAINERS))
-    if any(
-        getattr(new, name) is vars(agent).get(name)
-        for name in set(containers) - set(new.setting_names())
-    ):
-        return False  # state that `start` does not make anew would be shared by all the runs
     untouched = all(map(np.array_equal, get_state(agent).values(), get_state(new).values()))
     return untouched and ours.actions.matches(theirs.actions)
 
@@ -220,10 +170,3 @@ def _are_alike(first: Agent, other: Any) -> bool:
         return False
     shared = first.problem is other.problem
     return describe(first, skip_problem=shared) == describe(other, skip_problem=shared)
-
-
-def _plays_alike(arena: Arena, factory: Any, agent: Agent, seeds: Array) -> bool:
-    """A user's rule might mix the runs of a batch in some other way."""
-    looped, batched = Player(arena, factory, agent), BatchPlayer(arena, agent, 1)
-    steps = min(arena.horizon, 100)
-    return np.allclose(looped.play(seeds, steps).totals, batched.play(seeds, steps).totals)

@@ -5,22 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from agents.experiments.tally import bin_ends
 from agents.saving.files import atomically
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.intervals import half_width
 
-if TYPE_CHECKING:
-    from agents.experiments.result import Result
-
 Curve = tuple[Array, Array, Array]  # x, the mean, and its standard error
-_MOST_POINTS = 250
 
 
 def new_figure(
@@ -37,10 +33,14 @@ def new_figure(
 
 
 def bands(axes: Axes, curves: Mapping[str, Curve], runs: int, x_label: str, y_label: str) -> None:
-    lines, points = [], min(max(runs // 2, 40), _MOST_POINTS)  # few runs need more smoothing
+    """A long curve is drawn through some of its points, so each band is that of its line.
+
+    A mean of several points would have a band of its own, which only the single runs can give.
+    """
+    lines = []
     marker = "o" * all(len(x) <= 20 for x, _, _ in curves.values())
     for number, curve in enumerate(curves.values()):
-        x, mean, error = (_thinned(part, points) for part in curve)
+        x, mean, error = (part[bin_ends(len(part), runs) - 1] for part in curve)
         colour, style = colormaps["tab10"](number % 10), ["-", "--", ":"][number // 10 % 3]
         lines += axes.plot(x, mean, style, color=colour, linewidth=1.4, marker=marker)
         reach = half_width(error, runs - 1)
@@ -53,14 +53,6 @@ def bands(axes: Axes, curves: Mapping[str, Curve], runs: int, x_label: str, y_la
         axes.set_ylim(bottom=0)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-
-
-def _thinned(values: Array, points: int) -> Array:
-    """Means over bins of steps, which start narrow, where curves change quickly, and widen."""
-    if len(values) <= points:
-        return np.asarray(values)
-    edges = np.unique((np.linspace(0, 1, points) ** 1.5 * len(values)).astype(int))
-    return np.add.reduceat(np.asarray(values, float), edges[:-1]) / np.diff(edges)
 
 
 def curves_of(table: Any, column: str) -> dict[str, Curve]:
@@ -76,15 +68,15 @@ def save(figure: Figure, path: str | PathLike[str]) -> None:
         figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=110)
 
 
-def regret(result: Result, path: str | PathLike[str] | None) -> Figure:
+def regret(result: Any, path: str | PathLike[str] | None) -> Figure:
     subtitle = f"Mean of {result.runs:,} runs, with 95% bands. {result.settings['note']}"
     figure, panels = new_figure(2, result.settings["env"], subtitle.strip(), on_screen=path is None)
-    table, labels = (
-        result.curves(),
-        {"regret": "regret per step", "cumulative_regret": "cumulative regret"},
-    )
-    for axes, (column, label) in zip(panels, labels.items(), strict=True):
-        bands(axes, curves_of(table, column), result.runs, "step", label)
+    curves = {
+        "regret per step": curves_of(result.binned_regret(), "regret"),
+        "cumulative regret": curves_of(result.curves(), "cumulative_regret"),
+    }
+    for axes, (label, own) in zip(panels, curves.items(), strict=True):
+        bands(axes, own, result.runs, "step", label)
     if path is not None:
         save(figure, path)
     return figure

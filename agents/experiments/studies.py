@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from agents.experiments.arena import Moment
+from agents.experiments.entries import Concurrent
 from agents.experiments.panels import ByAction, ByArm, Panel, Shares, Totals
-from agents.experiments.players import Concurrent, Moment
 from ts_gym.numerics.compiled import Array
 
 

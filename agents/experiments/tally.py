@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,6 +14,17 @@ from ts_gym.problems import Problem
 from ts_gym.simulator import Step
 
 _MOST_COUNTS = 10**6  # with more arms × steps than this, plays are counted in bins of steps
+_MOST_POINTS = 250
+_SAVED = ("totals", "sums", "plays", "bins", "seconds", "mixed")
+
+
+@lru_cache(16)
+def bin_ends(steps: int, runs: int) -> Array:
+    """The last steps of a plot's bins. They start narrow, where curves change quickly."""
+    points = min(max(runs // 2, 40), _MOST_POINTS)  # few runs need more smoothing
+    if steps <= points:
+        return np.arange(1, steps + 1)
+    return np.unique((np.linspace(0, 1, points) ** 1.5 * steps).astype(int))[1:]
 
 
 @dataclass
@@ -19,18 +32,33 @@ class Tally:
     totals: Array  # (runs,): the cumulative regret so far
     sums: Array  # (steps, 4): of the regret, its square, the cumulative regret and its square
     plays: Array  # (bins, arms), with no columns unless the actions are arms
+    bins: Array  # (bins, 2): the last step, and the sum of the squares of the runs' regrets in it
     seconds: float = 0.0
+    mixed: bool = False  # the runs of a batch affected each other, so these figures are void
     measures: dict[str, Array] = field(default_factory=dict)  # (steps, 2, k): sums and squares
 
+    def __post_init__(self) -> None:
+        self._at_last_bin = np.zeros(len(self.totals))  # the totals then
+        self._closed, self._next_end = 0, self._end_of(0)
+
     @classmethod
-    def empty(cls, problem: Problem, runs: int, horizon: int) -> Tally:
+    def empty(cls, problem: Problem, runs: int, ends: Array) -> Tally:
+        horizon = int(ends[-1])
         arms = problem.actions.n_units if isinstance(problem.actions, Arms) else 0
-        bins = min(horizon, max(_MOST_COUNTS // arms, 1)) if arms else 1
-        return cls(np.zeros(runs), np.zeros((horizon, 4)), np.zeros((bins, arms)))
+        rows = min(horizon, max(_MOST_COUNTS // arms, 1)) if arms else 1
+        bins = np.column_stack([ends, np.zeros(len(ends))])
+        return cls(np.zeros(runs), np.zeros((horizon, 4)), np.zeros((rows, arms)), bins)
 
     def record(self, t: int, step: Step) -> None:
         """A run with several rows, one for each concurrent agent, counts their mean."""
         _record(t, step.optimal, step.expected, step.choices, self.totals, self.sums, self.plays)
+        if t + 1 == self._next_end:
+            _close_bin(self.totals, self._at_last_bin, self.bins, self._closed)
+            self._closed += 1
+            self._next_end = self._end_of(self._closed)
+
+    def _end_of(self, number: int) -> int:
+        return int(self.bins.item(number, 0)) if number < len(self.bins) else 0
 
     def measure(self, name: str, t: int, values: Array, rows: int) -> None:
         values, runs = np.asarray(values, float), len(self.totals)
@@ -48,27 +76,43 @@ class Tally:
         self.totals[first_run : first_run + len(chunk.totals)] = chunk.totals
         self.sums += chunk.sums
         self.plays += chunk.plays
+        self.bins[:, 1] += chunk.bins[:, 1]
         self.seconds += chunk.seconds
+        self.mixed |= chunk.mixed
         for name, sums in chunk.measures.items():
             self.measures[name] = self.measures.get(name, 0) + sums
 
+    def matches(self, other: Tally) -> bool:
+        """Whether all the figures are the same, but for rounding and the time taken."""
+        ours, theirs = self.arrays(), other.arrays()
+        return ours.keys() == theirs.keys() and all(
+            ours[name].shape == theirs[name].shape
+            and np.allclose(ours[name], theirs[name], rtol=1e-9, atol=0, equal_nan=True)
+            for name in ours.keys() - {"seconds"}
+        )
+
     def arrays(self, prefix: str = "") -> dict[str, Array]:
-        own = {
-            "totals": self.totals,
-            "sums": self.sums,
-            "plays": self.plays,
-            "seconds": self.seconds,
-        }
+        own = {name: getattr(self, name) for name in _SAVED}
         own |= {f"measure.{name}": sums for name, sums in self.measures.items()}
         return {prefix + name: np.asarray(value) for name, value in own.items()}
 
+    @staticmethod
+    def reads(name: str) -> bool:
+        return name in _SAVED or name.startswith("measure.")
+
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array], prefix: str = "") -> Tally:
-        own = {
-            name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)
-        }
-        measures = {name[8:]: sums for name, sums in own.items() if name.startswith("measure.")}
-        return cls(own["totals"], own["sums"], own["plays"], float(own["seconds"]), measures)
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Tally:
+        measures = {name[8:]: arrays[name] for name in arrays if name.startswith("measure.")}
+        sums = arrays["totals"], arrays["sums"], arrays["plays"]
+        bins = arrays.get("bins", np.zeros((0, 2)))  # format 1 has none
+        return cls(*sums, bins, float(arrays["seconds"]), bool(arrays.get("mixed")), measures)
+
+
+@kernel
+def _close_bin(totals: Array, at_last_bin: Array, bins: Array, number: int) -> None:
+    for run in range(len(totals)):
+        bins[number, 1] += (totals[run] - at_last_bin[run]) ** 2
+        at_last_bin[run] = totals[run]
 
 
 @kernel

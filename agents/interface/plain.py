@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from agents.agent import Agent
+from agents.interface import generators
 from ts_gym import checks
 from ts_gym.immutable import named_parameters
 from ts_gym.numerics.streams import Purpose, Streams
@@ -21,28 +22,37 @@ def accepts(function: Callable[..., Any], name: str) -> bool:
 
 def build(factory: Any, env: Any, seed: int, **arguments: Any) -> Any:
     """A new agent from a class or function of (env, seed=...), or as a copy of a given agent."""
-    if hasattr(factory, "predict") and not isinstance(factory, type):
+    is_copy = hasattr(factory, "predict") and not isinstance(factory, type)
+    if is_copy:
         agent = copy.deepcopy(factory)
+        generators.reseed(generators.held_by(agent), seed)
         if env is not None and hasattr(agent, "set_env"):
             agent.set_env(env)
-    elif callable(factory):
-        arguments |= {"seed": seed} if accepts(factory, "seed") else {}
-        try:
-            inspect.signature(factory).bind(env, **arguments)
-        except TypeError as error:
-            raise ValueError(
-                f"an agent is built from (env) or (env, seed=...), but {factory!r} is not: {error}"
-            ) from None
-        agent = factory(env, **arguments)
     else:
-        raise checks.refusal("an agent", "a class, a function of (env, seed), or an agent", factory)
-    if isinstance(agent, Agent) and agent.seed != seed:
+        # SB3, scikit-learn and np.random.seed take only 32 bits. Our own agents take them all.
+        agent = _call(factory, env, seed % 2**32, arguments)
+        if isinstance(agent, Agent) and seed >= 2**32:
+            agent = _call(factory, env, seed, arguments)
+    if isinstance(agent, Agent) and (is_copy or agent.seed != seed):
         agent.seed, rng = seed, Streams.seeded([seed], Purpose.AGENT)
         if agent.n_updates:
             agent.rng = rng
         else:
             agent.start(rng)
     return agent
+
+
+def _call(factory: Any, env: Any, seed: int, arguments: dict[str, Any]) -> Any:
+    if not callable(factory):
+        raise checks.refusal("an agent", "a class, a function of (env, seed), or an agent", factory)
+    arguments = arguments | ({"seed": seed} if accepts(factory, "seed") else {})
+    try:
+        inspect.signature(factory).bind(env, **arguments)
+    except TypeError as error:
+        raise ValueError(
+            f"an agent is built from (env) or (env, seed=...), but {factory!r} is not: {error}"
+        ) from None
+    return factory(env, **arguments)
 
 
 def is_batchable(agent: Any) -> bool:

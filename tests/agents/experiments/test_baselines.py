@@ -6,7 +6,7 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 import pytest
-from sb3_contrib import RecurrentPPO
+from sb3_contrib import ARS, RecurrentPPO
 from stable_baselines3 import PPO
 from typer.testing import CliRunner
 
@@ -89,3 +89,8 @@ def test_presets_fit_the_env_and_yield_to_settings():
 def test_what_cannot_work_is_refused(attempt, message):
     with pytest.raises(ValueError, match=message):
         attempt()
+
+
+def test_an_algorithm_that_ignores_its_callback_stops_at_the_horizon():
+    result = compare(ARMS, {"ARS": ARS}, runs=2, horizon=30, seed=2**40, jobs=1)
+    assert result.action_shares().sum(axis=1).tolist() == [1] * 30

@@ -78,3 +78,25 @@ def test_a_cluster_that_loses_a_worker(local, tmp_path):
         killer.join()
     assert killed_partway == [True]
     assert_same(result, local)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "change",
+    [
+        "import ts_gym; ts_gym.__version__ = '0.0.1'",
+        "from agents.experiments import fingerprint; fingerprint.SOURCE = 'edited'",
+    ],
+)
+def test_a_cluster_says_what_it_waits_for_and_refuses_a_late_worker_of_another_kind(
+    change, tmp_path, capsys
+):
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=0, preload=[change], **settings) as cluster:
+        joining = threading.Timer(2.5, cluster.scale, [1])
+        joining.start()
+        with pytest.raises(ValueError, match=r"a worker on .* has ts-gym.*(0\.0\.1|edited)"):
+            compare(ENV, AGENTS, runs=2, scheduler=cluster.scheduler_address, out=tmp_path)
+        joining.join()
+    assert "Waiting for a worker" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
