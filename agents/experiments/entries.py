@@ -25,7 +25,7 @@ class Builder:
         generators.reseed(generators.shared(), seed, stage=1)
         agent = plain.build(self.factory, env, seed)
         if self._wayward:
-            found = _generators(agent)
+            found = _generators(agent, env)
             generators.reseed((found[i] for i in sorted(self._wayward & found.keys())), seed, 2)
         return agent
 
@@ -33,14 +33,15 @@ class Builder:
         """A generator follows the seed if it starts alike for one seed, and not for another."""
 
         def positions(seed: int) -> dict[int, bytes]:
-            found = _generators(self(env_for(seed), seed))
+            env = env_for(seed)
+            found = _generators(self(env, seed), env)
             return {place: generators.position(one) for place, one in found.items()}
 
         first, other, again = positions(seed), positions(seed + 1), positions(seed)
         self._wayward = {i for i in first if not again.get(i) == first[i] != other.get(i)}
 
 
-def _generators(agent: Any) -> dict[int, Any]:
+def _generators(agent: Any, env: Any) -> dict[int, Any]:
     """The shared ones have negative places, so that importing torch moves no other."""
     shared = {~place: one for place, one in enumerate(generators.shared())}
-    return shared | dict(enumerate(generators.held_by(agent)))
+    return shared | dict(enumerate(generators.held_by(agent, env, env.unwrapped)))

@@ -60,7 +60,8 @@ def is_built_in(value: Any) -> bool:
         return is_own(value)
     if isinstance(value, str):
         return not os.path.isfile(os.path.expanduser(value))
-    return value is None or isinstance(value, _SIMPLE | range | np.ndarray | np.generic)
+    is_graph = hasattr(type(value), "adjacency")
+    return is_graph or isinstance(value, _SIMPLE | range | np.ndarray | np.generic | None)
 
 
 def release() -> str:

@@ -37,7 +37,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
             try:
                 yield
             finally:
-                with suppress(OSError):  # Windows keeps an open file, which filelock then removes
+                with suppress(OSError):  # Windows cannot remove an open file
                     (folder / _LOCK).unlink()
     finally:
         with suppress(OSError):  # only a folder that is still empty goes

@@ -25,11 +25,11 @@ def shared() -> list[Any]:
     return [function.__self__ for function in functions] + torch
 
 
-def held_by(agent: Any) -> list[Any]:
-    """Every other generator that the agent can reach, nearest first."""
+def held_by(agent: Any, *skipped: Any) -> list[Any]:
+    """Every other generator that the agent can reach, but not through `skipped`. Nearest first."""
     torch = (sys.modules["torch"].Generator,) if "torch" in sys.modules else ()
     kinds = (np.random.Generator, np.random.RandomState, random.Random, Streams, *torch)
-    found, queue, seen = [], [agent], {id(agent), *map(id, shared())}
+    found, queue, seen = [], [agent], {id(agent), *map(id, [*shared(), *skipped])}
     for value in queue:
         if issubclass(type(value), kinds):
             found += [] if isinstance(value, random.SystemRandom) else [value]
