@@ -38,8 +38,7 @@ class Tally:
     measures: dict[str, Array] = field(default_factory=dict)  # (steps, 2, k): sums and squares
 
     def __post_init__(self) -> None:
-        self._at_last_bin = np.zeros(len(self.totals))  # the totals then
-        self._closed, self._next_end = 0, self._end_of(0)
+        self._at_last_bin = np.zeros(len(self.totals))  # the totals when it ended
 
     @classmethod
     def empty(cls, problem: Problem, runs: int, ends: Array) -> Tally:
@@ -51,14 +50,8 @@ class Tally:
 
     def record(self, t: int, step: Step) -> None:
         """A run with several rows, one for each concurrent agent, counts their mean."""
-        _record(t, step.optimal, step.expected, step.choices, self.totals, self.sums, self.plays)
-        if t + 1 == self._next_end:
-            _close_bin(self.totals, self._at_last_bin, self.bins, self._closed)
-            self._closed += 1
-            self._next_end = self._end_of(self._closed)
-
-    def _end_of(self, number: int) -> int:
-        return int(self.bins.item(number, 0)) if number < len(self.bins) else 0
+        sums = self.totals, self.sums, self.plays, self.bins, self._at_last_bin
+        _record(t, step.optimal, step.expected, step.choices, *sums)
 
     def measure(self, name: str, t: int, values: Array, rows: int) -> None:
         values, runs = np.asarray(values, float), len(self.totals)
@@ -109,10 +102,13 @@ class Tally:
 
 
 @kernel
-def _close_bin(totals: Array, at_last_bin: Array, bins: Array, number: int) -> None:
-    for run in range(len(totals)):
-        bins[number, 1] += (totals[run] - at_last_bin[run]) ** 2
-        at_last_bin[run] = totals[run]
+def _close_bin(steps: int, totals: Array, at_last_bin: Array, bins: Array) -> None:
+    """If a bin ends after this many steps, add up the squares of the runs' regrets in it."""
+    number = np.searchsorted(bins[:, 0], steps)
+    if bins[number, 0] == steps:
+        for run in range(len(totals)):
+            bins[number, 1] += (totals[run] - at_last_bin[run]) ** 2
+            at_last_bin[run] = totals[run]
 
 
 @kernel
@@ -124,6 +120,8 @@ def _record(
     totals: Array,
     sums: Array,
     plays: Array,
+    bins: Array,
+    at_last_bin: Array,
 ) -> None:
     agents = len(expected) // len(totals)
     regrets = squares = cumulative = cumulative_squares = 0.0
@@ -143,6 +141,7 @@ def _record(
         cumulative,
         cumulative_squares,
     )
+    _close_bin(t + 1, totals, at_last_bin, bins)
     counts = plays[t * len(plays) // len(sums)]
     for row in range(len(choices) if len(counts) else 0):
         counts[choices[row, 0]] += 1

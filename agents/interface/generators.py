@@ -69,10 +69,10 @@ def reseed(generators: Iterable[Any], seed: int, stage: int = 0) -> None:
         if isinstance(generator, np.random.Generator):
             generator.bit_generator.state = type(generator.bit_generator)(sequence).state
         elif isinstance(generator, np.random.RandomState):
-            kind = getattr(np.random, generator.get_state(legacy=False)["bit_generator"])
-            if kind is np.random.MT19937:
-                generator.seed(sequence.generate_state(2))  # far quicker than building one
-            else:
+            try:
+                generator.seed(sequence.generate_state(2))
+            except TypeError:  # only the usual MT19937 can be seeded again
+                kind = getattr(np.random, generator.get_state(legacy=False)["bit_generator"])
                 generator.set_state(np.random.RandomState(kind(sequence)).get_state(legacy=False))
         elif isinstance(generator, Streams):
             seeds = sequence.generate_state(len(generator.state), np.uint64)

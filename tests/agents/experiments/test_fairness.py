@@ -87,6 +87,7 @@ DRAWING = {
     "Generator": lambda: Drawing(np.random.default_rng(0), lambda g: g.integers(3)),
     "unseeded": lambda: Drawing(np.random.default_rng(), lambda g: g.integers(3)),
     "RandomState": lambda: Drawing(np.random.RandomState(0), lambda g: g.randint(3)),
+    "PCG": lambda: Drawing(np.random.RandomState(np.random.PCG64(0)), lambda g: g.randint(3)),
     "Random": lambda: Drawing(random.Random(0), lambda g: g.randrange(3)),
     "method": lambda: Drawing(np.random.default_rng(0).integers, lambda draw: draw(3)),
     "space": lambda: Drawing(gym.spaces.Discrete(3, seed=0), lambda space: space.sample()),
