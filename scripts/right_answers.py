@@ -17,7 +17,8 @@ if __name__ == "__main__":
                 "agent": f"`{row.agent}`",
                 "runs × steps": f"{row.runs:,} × {row.horizon:,}",
                 "ours": with_error(regret, error),
-                "reference": f"{row.regret:,} ± {row.error}",
+                "reference": with_error(row.regret, row.error),
+                "its runs": row.plain_runs,
                 "errors apart": f"{row.deviations(regret, error):+.1f}",
             }
         )

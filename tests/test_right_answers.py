@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -6,12 +9,29 @@ from scipy import stats
 from agents.experiments import compare
 from agents.experiments.specs import AGENTS
 from scripts.references.reference_regrets import REFERENCES
+from tests.cases import TESTS
 
 
 def label(row):
-    return f"{row.env_id}-{row.agent}-{row.regret}"
+    return row.name
 
 
+@pytest.mark.parametrize("row", REFERENCES, ids=label)
+def test_a_short_simulation_agrees(row):
+    runs, steps = min(row.plain_runs // 5, 300), 40
+    plain = row.simulate(np.random.default_rng(0), runs, steps)
+    sizes = {"runs": runs, "horizon": steps, "jobs": 1}
+    ours = compare(row.env_id, {"it": row.agent}, env_kwargs=row.arguments, **sizes).totals()["it"]
+    assert abs(stats.ttest_ind(plain, ours).statistic) < 4
+
+
+def test_the_simulations_share_no_code_with_the_library():
+    code = "import sys, scripts.references.reference_regrets; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=TESTS.parent, text=True)
+    assert not {"agents", "ts_gym"} & set(loaded.split())
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("row", REFERENCES, ids=label)
 def test_compare_agrees(row):
     sizes = {"runs": row.quick_runs, "horizon": row.horizon, "jobs": 1}
@@ -19,10 +39,11 @@ def test_compare_agrees(row):
     assert abs(row.deviations(summary.regret["it"], summary.regret_se["it"])) < 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("row", "runs"),
     [(REFERENCES[i], runs) for i, runs in [(0, 100), (3, 150), (9, 60), (10, 60), (16, 16)]],
-    ids=str,
+    ids=lambda value: getattr(value, "name", None),
 )
 def test_a_plain_gymnasium_loop_agrees(row, runs):
     totals = np.zeros(runs)
@@ -39,4 +60,4 @@ def test_a_plain_gymnasium_loop_agrees(row, runs):
 
 def test_langevin_on_three_arms_is_within_a_tenth_of_exact():
     result = compare("BernoulliBandit-v0", {"it": "ts:posterior=langevin"}, runs=800, jobs=1)
-    assert result.summary().regret["it"] == pytest.approx(10.32, rel=0.1)
+    assert result.summary().regret["it"] == pytest.approx(REFERENCES[2].regret, rel=0.1)
