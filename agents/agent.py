@@ -71,6 +71,7 @@ class Agent(Shared):
                 self.end_episodes(episode_start)
             decide = self.exploit if deterministic else self.choose
             if single:
+                context = self.belief.enriched(context, self.rng.runs)
                 return connection.actions.to_action(decide(context, self.rng, allowed)), None
             choices = probabilities.in_pieces(self, decide, context, self.rng, allowed)
             return connection.actions.to_actions(choices), None

@@ -107,7 +107,7 @@ def _check_separate_runs(agent: Agent, simulator: Any, steps: int) -> None:
         for t in range(steps):
             if t == 0 or simulator.terminated or simulator.truncated:
                 simulator.start_episode()
-            choices = agent.choose(simulator.context, rng)
+            choices = agent.choose(agent.belief.enriched(simulator.context, rng.runs), rng)
             _require(len(choices) == len(seeds), "choose must return a row for each run")
             step = simulator.step(choices)
             agent.observe(step.context, choices, step.outcome, rng)

@@ -72,10 +72,10 @@ class Arena:
         simulator.switch_instances(self.instance_seeds(seeds).repeat(n))
         simulator.seed((seeds[:, None] + (np.arange(n) << 32)).ravel())
         simulator.start_episode()
-        problem, no_context = agent.problem, agent.observer.constant(len(rng))
+        problem, no_context = agent.problem, np.ones((len(rng), 1), np.float32)
         for t in range(horizon):
             context = simulator.context if problem.contextual else no_context
-            step = simulator.step(agent.choose(context, rng))
+            step = simulator.step(agent.choose(agent.belief.enriched(context, rng.runs), rng))
             if problem is not simulator.problem:
                 problem.check_outcome(step.choices, step.outcome)
             agent.observe(context, step.choices, step.outcome, rng)

@@ -14,7 +14,6 @@ from agents.interface.drivers import Unnormalised
 from agents.interface.observations import Observer
 from ts_gym import checks
 from ts_gym.actions import Arms, LabelledArms, outcomes
-from ts_gym.actions.base import ActionSet
 from ts_gym.numerics.compiled import Array
 from ts_gym.problems.contracts import outcome_width
 

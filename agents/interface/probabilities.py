@@ -19,13 +19,17 @@ def in_pieces(
     agent: Rule, decide: Callable[..., Array], contexts: Array, rng: Streams, allowed: Array | None
 ) -> Array:
     """A choice for each context, without holding a draw of θ for them all at once."""
+
+    def choices_for(contexts: Array, masks: Array | None) -> Array:
+        own = rng.repeat(len(contexts))
+        return decide(agent.belief.enriched(contexts, own.runs), own, masks)
+
     piece = max(_MOST_NUMBERS // math.prod(agent.problem.model.shape), 1)
     if piece >= len(contexts) or agent.problem.has_states:  # there each row is an episode
-        return decide(contexts, rng.repeat(len(contexts)), allowed)
+        return choices_for(contexts, allowed)
     choices = np.empty((len(contexts), agent.problem.actions.width), int)
     for rows in (slice(start, start + piece) for start in range(0, len(contexts), piece)):
-        masks = None if allowed is None else allowed[rows]
-        choices[rows] = decide(contexts[rows], rng.repeat(len(choices[rows])), masks)
+        choices[rows] = choices_for(contexts[rows], None if allowed is None else allowed[rows])
     return choices
 
 
@@ -43,7 +47,8 @@ def probabilities(agent: Rule, contexts: Array, masks: Array | None) -> Array:
     trial_agent = None
     found = []
     for row in firsts:
-        context, allowed = contexts[row : row + 1], masks[row : row + 1]
+        context = agent.belief.enriched(contexts[row : row + 1], agent.rng.runs)
+        allowed = masks[row : row + 1]
         if (chances := agent.exact_probabilities(context, allowed)) is None:
             trial_agent = trial_agent or detached(agent)
             chances = by_trial(trial_agent, context, allowed)

@@ -80,7 +80,8 @@ class _BatchTeam(Team):
 
     def choose(self, members: Array, rows: Array) -> Array:
         rng = self._agent.rng.select(members).repeat(rows.shape[1])
-        choices = self._agent.choose(self._contexts[rows.ravel()], rng)
+        context = self._agent.belief.enriched(self._contexts[rows.ravel()], rng.runs)
+        choices = self._agent.choose(context, rng)
         return self._codes[choices.reshape(rows.shape)]
 
     def learn(self, rows: Array) -> None:

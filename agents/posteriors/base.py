@@ -33,6 +33,10 @@ def _are_moments(posterior: "Posterior", moments: Any, runs: Array) -> Any:
     return mean, std
 
 
+def _is_context(posterior: "Posterior", context: Any, given: Array, runs: Array) -> Array:
+    return contracts.finite(context, (len(given), None), "a context for each row", np.float32)
+
+
 def _are_marginals(posterior: "Posterior", found: Any, runs: Array, *_: Any) -> Any:
     if found is not None:
         if not isinstance(found, Marginals):
@@ -58,6 +62,7 @@ class Posterior(contracts.Checked):
     _contracts: ClassVar = {
         "sample": _is_theta,
         "estimate": _is_theta,
+        "enriched": _is_context,
         "moments": _are_moments,
         "marginals": _are_marginals,
     }
@@ -76,6 +81,10 @@ class Posterior(contracts.Checked):
     def estimate(self, runs: Array) -> Array:
         """The θ that a greedy agent acts on: the mean where that is known, otherwise the mode."""
         raise NotImplementedError(f"{type(self).__name__} must define estimate(runs)")
+
+    def enriched(self, context: Array, runs: Array) -> Array:
+        """The context that rules act on. A posterior that learns features adds them here."""
+        return context
 
     def moments(self, runs: Array) -> tuple[Array, Array] | None:
         """The mean and standard deviation of θ, where they have a closed form."""

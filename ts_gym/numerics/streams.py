@@ -6,11 +6,11 @@ batch. With a stream each, a run gives the same result alone, in a vector env an
 
 from __future__ import annotations
 
-from typing import Any
 import math
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike

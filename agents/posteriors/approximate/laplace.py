@@ -6,6 +6,7 @@ to draw:                 φ ~ N(φ̄, H⁻¹)
 """
 
 from typing import ClassVar
+
 import numpy as np
 
 from agents.posteriors.approximate.base import DensityPosterior, NewtonMethod, coordinates_of

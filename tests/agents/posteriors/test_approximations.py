@@ -16,7 +16,6 @@ from agents.posteriors import (
     Langevin,
     Laplace,
 )
-
 from agents.posteriors.solvers.polya_gamma import polya_gamma
 from scripts.references import known_posteriors as known
 from tests.cases import POSTERIORS, make

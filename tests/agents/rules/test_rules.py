@@ -9,8 +9,8 @@ from scipy import integrate, optimize, stats
 
 from agents import UCB, BayesUCB, Greedy, InformationDirected, OptimisticGittins, ThompsonSampling
 from agents.experiments import compare
-from agents.rules.candidates import Candidates
 from agents.posteriors.marginals.gaussian import standard_gittins
+from agents.rules.candidates import Candidates
 from agents.rules.information import _minimise_ratio, assess
 from scripts.references import known_posteriors as known
 from scripts.references.bayes_optimal import least_regret
