@@ -1,7 +1,8 @@
 """Thompson sampling and its relatives, behind Stable-Baselines3's `predict` and `learn`."""
 
 from agents.agent import Agent
-from agents.checker import check_agent
+from agents.checking.agent import check_agent
+from agents.checking.posterior import check_posterior
 from agents.rules.exp3 import EXP3
 from agents.rules.greedy import EpsilonGreedy, Greedy, Random
 from agents.rules.indices import BayesUCB, OptimisticGittins
@@ -24,4 +25,5 @@ __all__ = [
     "Random",
     "ThompsonSampling",
     "check_agent",
+    "check_posterior",
 ]

@@ -17,11 +17,15 @@ from ts_gym.numerics.compiled import Array
 Contract = Callable[..., Any]
 
 
+class ContractError(ValueError):
+    """A method of a user's class returned what it must not."""
+
+
 class Breach(Exception):
     """What a method must return, and what it did."""
 
-    def by(self, culprit: str) -> ValueError:
-        return ValueError(f"{culprit} {self}")
+    def by(self, culprit: str) -> ContractError:
+        return ContractError(f"{culprit} {self}")
 
 
 class Checked:

@@ -213,4 +213,5 @@ def test_an_agent_with_named_columns_refuses_bare_numbers():
         agent.predict([35])
     with pytest.raises(ValueError, match="already names its columns"):
         agent.fit(Log(table), context="age")
-    assert len(ThompsonSampling(problem=Log(table).problem).predict([{"age": 1}] * 3)[0]) == 3
+    with pytest.raises(ValueError, match="no context to use"):
+        ThompsonSampling(problem=Log(table).problem).predict([{"age": 1}] * 3)

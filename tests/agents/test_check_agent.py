@@ -122,7 +122,7 @@ class MixesRuns(Agent):
         (ForgetsToSave, "save and load"),
         (LearnsFromItself, "must not change the posterior"),
         (SwallowsNaN, "refuse a reward of NaN"),
-        (IgnoresBatches, "a batch of actions"),
+        (IgnoresBatches, r"choose must return .* of shape \(3, 1\)"),
         (MixesRuns, "alone and in a batch"),
     ],
 )

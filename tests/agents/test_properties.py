@@ -12,7 +12,7 @@ from agents import ThompsonSampling
 from agents.experiments.specs import AGENTS
 from agents.posteriors import Exact
 from agents.posteriors.methods import supported
-from tests.cases import ENV_IDS, RULES, make_vec
+from tests.cases import RULES, make_vec
 
 
 def sizes(most, least=1):
@@ -71,6 +71,13 @@ ARGUMENTS = {
         "noise_std": st.floats(0, 10),
         "reward_scale": scales(-9, 9),
     },
+    "SharedLinearBandit-v0": {
+        "n_arms": sizes(9),
+        "n_features": sizes(6),
+        "changing": st.booleans(),
+        "prior_variance": scales(-4, 4),
+        "noise_variance": scales(-4, 4),
+    },
     "TableBandit-v0": {
         "data": st.builds(random_table, sizes(99), sizes(40, 2)),
         "label": st.just("y"),
@@ -94,10 +101,6 @@ ARGUMENTS = {
 }
 
 
-def test_every_env_has_a_strategy():
-    assert set(ARGUMENTS) == set(ENV_IDS)
-
-
 @pytest.mark.filterwarnings(
     "ignore::agents.posteriors.ConvergenceWarning", "error::RuntimeWarning:ts_gym"
 )
@@ -114,9 +117,7 @@ def test_nothing_yields_nan_or_negative_regret(env_id, name, data, seed):
     env = gym.make(
         env_id, instance_seed=seed, **data.draw(st.fixed_dictionaries(ARGUMENTS[env_id]))
     )
-    posterior = data.draw(
-        st.sampled_from(["exact"] if name == "ucb" else supported(env.unwrapped.problem))
-    )
+    posterior = data.draw(st.sampled_from(supported(env.unwrapped.problem)))
     agent = AGENTS[name](
         env, posterior=posterior, seed=seed, **({"draws": 8} if name == "ids" else {})
     )

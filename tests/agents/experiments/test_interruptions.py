@@ -46,7 +46,9 @@ def test_a_killed_run_carries_on(local, tmp_path, stop, monkeypatch):
         "--horizon=300",
     ]
     with subprocess.Popen(
-        [*command, "--jobs=1", f"--out={tmp_path}"], stderr=subprocess.PIPE
+        [*command, "--jobs=1", f"--out={tmp_path}"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's `&` ignores it
     ) as process:
         wait_for_chunks(tmp_path, 3)
         process.send_signal(stop)

@@ -22,7 +22,8 @@ def test_each_figure_leaves_a_picture_and_its_numbers(figure, tmp_path, monkeypa
 
 def test_names_of_figures():
     assert figures.matching("5.2") == ["5.2a", "5.2b"]
-    assert len(figures.matching("all")) == 17
+    with pytest.raises(ValueError, match="5.2a"):
+        figures.matching("5")
 
 
 def test_travel_time_over_optimal():

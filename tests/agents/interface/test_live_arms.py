@@ -4,6 +4,7 @@ from functools import partial
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 
 from agents import Agent, ThompsonSampling
@@ -28,6 +29,7 @@ def feed(agent, rates, rows=90):
     generator = np.random.default_rng(0)
     arms = np.arange(rows) % len(rates)
     contexts = np.column_stack([np.ones(rows), generator.integers(2, size=rows)])
+    contexts = contexts[:, : agent.problem.n_features]
     agent.update(contexts, arms, 1.0 * (generator.random(rows) < np.take(rates, arms)))
     return agent
 
@@ -61,19 +63,44 @@ def test_adding_an_arm(name, method):
 def test_removing_an_arm(name, method, tmp_path):
     agent, before = trained(name, method), trained(name, method)
     agent.remove_arm(1)
-    assert_same_arms(agent, [0, 1], before, [0, 2])
+    assert_same_arms(agent, [0, 2], before, [0, 2])
     agent.save(tmp_path / "agent")
     twins = [feed(twin, [0.5, 0.5]) for twin in (agent, Agent.load(tmp_path / "agent"))]
     contexts = np.ones((50, agent.problem.n_features))
-    assert np.array_equal(*(twin.predict(contexts)[0] for twin in twins))
+    ours, loaded = (twin.predict(contexts)[0] for twin in twins)
+    assert np.array_equal(ours, loaded)
+    assert 1 not in ours
 
 
 def test_a_window_forgets_the_right_evidence_after_a_removal():
-    agent = ThompsonSampling(problem=PROBLEMS["bernoulli"], posterior=Exact(window=4), seed=0)
-    agent.update(None, [0, 2, 1, 2], [1, 1, 1, 0])
-    agent.remove_arm(0)
-    agent.update(None, [0, 0], [1, 0])  # the window now holds 1 and 0 for arm 0, and 0 for arm 1
+    problem = problems.Decisions(["a", "b", "c"], prior=(1, 1))
+    agent = ThompsonSampling(problem=problem, posterior=Exact(window=4), seed=0)
+    agent.update(None, ["a", "c", "b", "c"], [1, 1, 1, 0])
+    agent.remove_arm("a")
+    agent.update(None, ["b", "b"], [1, 0])  # the window now holds 1, 1 and 0 for b, and 0 for c
     assert agent.posterior.mean() == pytest.approx([3 / 5, 1 / 3])
+
+
+def test_late_feedback_reaches_the_arm_that_earned_it():
+    agent = ThompsonSampling(problem=problems.BernoulliBandit(3), seed=0)
+    agent.remove_arm(0)
+    agent.update(None, 1, 1)
+    agent.update(None, [0, 2, 2], [1, 0, 0])
+    assert agent.posterior.mean()[1:] == pytest.approx([2 / 3, 1 / 4])
+
+
+@pytest.mark.parametrize("how", ["update", "fit", "after a load"])
+def test_late_feedback_for_a_removed_label_is_dropped_and_the_rest_learned(how, tmp_path):
+    agent = ThompsonSampling(problem=problems.Decisions(["a", "b", "c"], prior=(1, 1)), seed=0)
+    agent.remove_arm("a")
+    if how == "after a load":
+        agent.save(tmp_path / "agent")
+        agent = Agent.load(tmp_path / "agent")
+    late = pd.DataFrame({"action": ["b", "a", "c"], "reward": [1, 1, 0]})
+    agent.fit(late) if how == "fit" else agent.update(None, late.action, late.reward)
+    assert agent.posterior.mean() == pytest.approx([2 / 3, 1 / 3])
+    with pytest.raises(ValueError, match="never"):
+        agent.update(None, ["b", "never"], [1, 1])
 
 
 @pytest.mark.parametrize("rule", [name for name in AGENTS if name != "psrl"])
@@ -83,7 +110,7 @@ def test_every_rule_plays_a_new_arm_and_never_a_removed_one(rule):
     assert 3 in agent.predict(np.ones((50, 1)))[0]
     agent.remove_arm(3)
     agent.remove_arm(0)
-    assert set(agent.predict(np.ones((50, 1)))[0]) <= {0, 1}
+    assert set(agent.predict(np.ones((50, 1)))[0]) <= {1, 2}
 
 
 def test_labelled_arms_keep_their_labels():
@@ -98,9 +125,9 @@ def test_labelled_arms_keep_their_labels():
 def test_a_table_s_classes_come_and_go():
     agent = ThompsonSampling(gym.make("TableBandit-v0"), seed=0).learn(300)
     agent.remove_arm(agent.problem.encode("apple"))
-    assert agent.add_arm("fig") == 2
+    assert agent.add_arm("fig") == 3
     action, _ = agent.predict({"grams": 60, "colour": "purple"}, deterministic=True)
-    assert agent.problem.classes == ("lemon", "plum", "fig")
+    assert agent.action_probabilities({"grams": 170, "colour": "red"})[0] == 0
     assert agent.problem.decode(action) == "plum"
 
 

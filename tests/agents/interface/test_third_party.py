@@ -103,7 +103,7 @@ def test_learn_carries_on_only_while_nobody_else_has_used_the_env():
     env.step = lambda action: days.append(env.day) or step(action)
     agent.update = lambda obs, *_: days.append(obs)
     agent.learn(1)
-    assert days[0] is days[1]  # the day that it learned from is the one that it acted on
+    assert np.array_equal(*days)  # the day that it learned from is the one that it acted on
 
 
 def test_an_env_with_no_problem_gets_an_example_that_works():

@@ -45,7 +45,7 @@ def test_an_agent_believes_and_learns_as_it_did(name, tmp_path):
     agent = Agent.load(tmp_path / "again")
     agent.update(**expected["step"])
     np.testing.assert_allclose(estimate(agent), expected["estimate_after"], 1e-5, 1e-6)
-    agent.predict(expected["step"]["obs"])
+    agent.predict(np.array(expected["step"]["obs"], agent.problem.observation_space.dtype))
 
 
 @pytest.mark.parametrize("name", ENVS)

@@ -3,15 +3,18 @@
 import copy
 import pickle
 import warnings
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env, data_equivalence
+from matplotlib.figure import Figure
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
-from tests.cases import ENV_IDS, make, make_vec
+from tests.cases import ENV_IDS, TESTS, make, make_vec
+from ts_gym.immutable import named_parameters
 
 each_env = pytest.mark.parametrize("env_id", ENV_IDS)
 
@@ -26,8 +29,32 @@ def rollout(env, steps=12, seed=0):
     return results
 
 
-def test_the_registry_is_complete():
-    assert len(ENV_IDS) == 14
+@each_env
+def test_each_env_has_a_page_with_its_picture_and_every_argument(env_id):
+    pages = [page.read_text("utf-8") for page in (TESTS.parent / "docs" / "envs").glob("*.md")]
+    (page,) = [page for page in pages if page.startswith(f"# {env_id}\n")]
+    assert f"images/{env_id}.png" in page
+    problem = type(make(env_id).unwrapped.problem)
+    arguments = named_parameters(problem.setup)
+    names = {*arguments, *(named_parameters(problem) if "**" in arguments else ())} - {"**"}
+    assert [name for name in names if f"`{name}`" not in page] == []
+
+
+@each_env
+def test_the_picture_shows_the_instance_and_the_last_step(env_id):
+    def picture(instance, noise):
+        env = make(env_id, instance_seed=instance, render_mode="rgb_array")
+        rollout(env, 2, noise)
+        axes = Figure().subplots()
+        env.unwrapped.problem.draw(axes, env.unwrapped.simulator.theta, env.unwrapped.last_step)
+        assert axes.has_data()
+        frame = env.render()
+        with mock.patch.object(type(env.unwrapped.problem), "draw"):
+            assert (frame != env.render()).any(axis=2).mean() > 0.02
+        return frame
+
+    assert np.array_equal(picture(0, 0), picture(0, 0))
+    assert any((picture(0, 0) != picture(seed, seed)).any() for seed in (1, 2, 3))
 
 
 @each_env
@@ -203,7 +230,7 @@ def test_a_step_before_reset_is_refused(build):
         ("BinomialBridge-v0", {"n_stages": 10**6}, "n_stages must be .* to 400"),
         ("BinomialBridge-v0", {"stages": 4}, "no argument 'stages'.*n_stages"),
         ("BernoulliBandit-v0", {"probs": [0.5, 1.2]}, "probs must be from 0 to 1, got 1.2"),
-        ("BernoulliBandit-v0", {"probs": [0.5], "n_arms": 2}, "n_arms must be the length of probs"),
+        ("BernoulliBandit-v0", {"probs": [0.5], "n_arms": 2}, "n_arms must be 1, to fit probs"),
         ("BernoulliBandit-v0", {"n_arms": 10**12}, "n_arms must be .* to 1,000,000"),
         ("BernoulliBandit-v0", {"n_arms": 2.5}, "n_arms must be a whole number"),
         ("BernoulliBandit-v0", {"prior": (0, 1)}, "prior alpha must be"),

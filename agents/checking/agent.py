@@ -3,7 +3,8 @@
 import copy
 import pickle
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,19 @@ import numpy as np
 
 from agents.agent import Agent
 from agents.interface.plain import accepts, build, is_batchable, play
+from ts_gym.contracts import ContractError
 from ts_gym.numerics.streams import Purpose, Streams
 
 
+@contextmanager
+def breaches_as_failures() -> Iterator[None]:
+    try:
+        yield
+    except ContractError as error:
+        raise AssertionError(str(error)) from error
+
+
+@breaches_as_failures()
 def check_agent(
     factory: Callable[..., Any],
     env_id: str = "BernoulliBandit-v0",
@@ -38,34 +49,34 @@ def check_agent(
     agent, env = fresh()
     actions = _actions(agent, env, steps)
     repeated = _actions(*fresh(), steps)
-    _require(np.array_equal(actions, repeated), "the same seed must give the same actions")
+    require(np.array_equal(actions, repeated), "the same seed must give the same actions")
     observation, _ = env.reset(seed=0)
     if accepts(agent.predict, "deterministic"):
         greedy = [agent.predict(observation, deterministic=True)[0] for _ in range(10)]
-        _require(np.array_equal(greedy, greedy[:1] * 10), "deterministic=True must be repeatable")
+        require(np.array_equal(greedy, greedy[:1] * 10), "deterministic=True must be repeatable")
     if isinstance(agent, Agent):
         _check_predict(agent, env, observation)
         _check_copies(agent, env, observation, steps)
-        _require(agent.learn(3) is agent and agent.num_timesteps == 3, "learn must count its steps")
+        require(agent.learn(3) is agent and agent.num_timesteps == 3, "learn must count its steps")
         if is_batchable(untrained := fresh()[0]):
             _check_separate_runs(untrained, env.unwrapped.simulator, steps)
 
 
 def _check_interface(agent: Any, env: Any) -> None:
     for method in "predict", "update":
-        _require(callable(getattr(agent, method, None)), f"an agent needs a {method}() method")
+        require(callable(getattr(agent, method, None)), f"an agent needs a {method}() method")
     result = agent.predict(env.reset(seed=0)[0])
-    _require(isinstance(result, tuple) and len(result) == 2, "predict must return (action, state)")
+    require(isinstance(result, tuple) and len(result) == 2, "predict must return (action, state)")
 
 
 def _check_predict(agent: Agent, env: Any, observation: Any) -> None:
     before = np.array(agent.belief.estimate(agent.rng.runs))
     batch, _ = agent.predict(np.stack([observation] * 3))
-    _require(len(batch) == 3, "a batch of observations must give a batch of actions")
-    _require(all(map(env.action_space.contains, batch)), f"{batch!r} are not all valid actions")
+    require(len(batch) == 3, "a batch of observations must give a batch of actions")
+    require(all(map(env.action_space.contains, batch)), f"{batch!r} are not all valid actions")
     after = agent.belief.estimate(agent.rng.runs)
-    _require(np.array_equal(before, after), "predict must not change the posterior")
-    _require(np.isfinite(agent.posterior.sample(2, seed=0)).all(), "the draws must be finite")
+    require(np.array_equal(before, after), "predict must not change the posterior")
+    require(np.isfinite(agent.posterior.sample(2, seed=0)).all(), "the draws must be finite")
 
 
 def _check_copies(agent: Agent, env: Any, observation: Any, steps: int) -> None:
@@ -85,7 +96,7 @@ def _check_copies(agent: Agent, env: Any, observation: Any, steps: int) -> None:
         raise AssertionError("update must refuse a reward of NaN")
     expected = _actions(agent, env, steps)
     for name, twin in twins.items():
-        _require(np.array_equal(_actions(twin, env, steps), expected), f"{name} changed the agent")
+        require(np.array_equal(_actions(twin, env, steps), expected), f"{name} changed the agent")
 
 
 def _can_be_named(value: Any) -> bool:
@@ -108,13 +119,13 @@ def _check_separate_runs(agent: Agent, simulator: Any, steps: int) -> None:
             if t == 0 or simulator.terminated or simulator.truncated:
                 simulator.start_episode()
             choices = agent.choose(agent.belief.enriched(simulator.context, rng.runs), rng)
-            _require(len(choices) == len(seeds), "choose must return a row for each run")
+            require(len(choices) == len(seeds), "choose must return a row for each run")
             step = simulator.step(choices)
             agent.observe(step.context, choices, step.outcome, rng)
             chosen.append(choices[-1])
         return chosen
 
-    _require(
+    require(
         np.array_equal(choices_of_the_last([3]), choices_of_the_last([1, 2, 3])),
         "a run must act the same alone and in a batch: index state by rng.runs, and draw from rng",
     )
@@ -122,7 +133,7 @@ def _check_separate_runs(agent: Agent, simulator: Any, steps: int) -> None:
 
 class _Strict(gym.ActionWrapper[Any, Any, Any]):
     def action(self, action: Any) -> Any:
-        _require(self.action_space.contains(action), f"{action!r} is not in {self.action_space}")
+        require(self.action_space.contains(action), f"{action!r} is not in {self.action_space}")
         return action
 
 
@@ -130,6 +141,6 @@ def _actions(agent: Any, env: Any, steps: int) -> list[Any]:
     return [np.copy(action) for action in play(agent, _Strict(env), steps, seed=1)]
 
 
-def _require(condition: Any, message: str) -> None:
+def require(condition: Any, message: str) -> None:
     if not condition:
         raise AssertionError(message)

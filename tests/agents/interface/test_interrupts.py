@@ -1,0 +1,91 @@
+"""Ctrl-C at any moment leaves an agent that saw a whole number of its updates."""
+
+import copy
+import math
+import sys
+from contextlib import suppress
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from agents import EXP3, PSRL, ThompsonSampling
+from agents.saving.state import get_state
+from tests import cases
+
+CASES = [(ThompsonSampling, *case) for case in cases.POSTERIORS + cases.FORGETFUL]
+CASES += [(EXP3, "BernoulliBandit-v0", "exact"), (PSRL, "DeepChain-v0", "exact")]
+EACH = math.ceil(1000 / len(CASES))
+
+
+def interrupted(call, moment):
+    """Raise KeyboardInterrupt before the library's line number `moment`. Counts the lines run."""
+    lines = 0
+
+    def trace(frame, event, _):
+        nonlocal lines
+        if not frame.f_globals.get("__name__", "").startswith(("agents.", "ts_gym.")):
+            return None
+        lines += event == "line"
+        if event == "line" and lines == moment:
+            raise KeyboardInterrupt
+        return trace
+
+    before = sys.gettrace()
+    with suppress(KeyboardInterrupt):
+        sys.settrace(trace)
+        try:
+            call()
+        finally:
+            sys.settrace(before)
+    return lines
+
+
+def state_of(agent):
+    agent = copy.deepcopy(agent)
+    return get_state(agent) | {"random": agent.rng.state}
+
+
+@pytest.mark.parametrize(("rule", "env_id", "posterior"), CASES, ids=str)
+def test_an_update_is_whole_or_absent(rule, env_id, posterior):
+    problem, steps = cases.random_steps(env_id, 3 * EACH + 1)
+    agent, reference = (rule(problem=problem, posterior=posterior, seed=0) for _ in range(2))
+    generator = np.random.default_rng(0)
+    for i in range(EACH):
+        update = steps[3 * i] if generator.random() < 0.5 else cases.as_batch(steps[3 * i :][:3])
+        copy.deepcopy(reference).update(*update)  # so that no line of a first call is counted
+        before, trial = state_of(reference), copy.deepcopy(agent)
+        lines = interrupted(lambda: trial.update(*update), None)  # noqa: B023
+        reference.update(*update)
+        moment = generator.integers(1, lines + 1)
+        while interrupted(lambda: agent.update(*update), moment) < moment:  # noqa: B023
+            agent, moment = rule(problem=problem, posterior=posterior, seed=0), moment // 2
+            raise NotImplementedError
+        if copy.deepcopy(agent).n_updates == before["n_updates"]:
+            np.testing.assert_equal(state_of(agent), before)
+            agent.update(*update)
+        np.testing.assert_equal(state_of(agent), state_of(reference))
+
+
+class Recorded(gym.Wrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.infos = []
+
+    def step(self, action):
+        result = super().step(action)
+        self.infos.append(result[4])
+        return result
+
+
+def test_learn_on_the_articles_carries_on_after_an_interrupt():
+    env, learned = Recorded(gym.make("ArticleRecommendation-v0")), []
+    agent = ThompsonSampling(env, seed=0).learn(5)
+    for moment in np.random.default_rng(0).integers(1, 1500, 150):
+        interrupted(lambda: agent.learn(50), moment)
+        learned += env.infos[: copy.deepcopy(agent).n_updates - len(learned)]
+        env.infos.clear()
+    reference = ThompsonSampling(problem=agent.problem)
+    for info in learned:
+        reference.update(None, None, 0, info)
+    np.testing.assert_array_equal(agent.posterior.mean(), reference.posterior.mean())
