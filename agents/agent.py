@@ -131,7 +131,9 @@ class Agent(Shared):
         if columns and isinstance(log, Log):
             raise ValueError(f"a Log already names its columns: leave out {', '.join(columns)}")
         log = log if isinstance(log, Log) else Log(log, **columns)
-        self._journal.observe(self, *log.feedback(self.problem))
+        context, choices, outcome = log.feedback(self.problem, self.connection.spelling.retired)
+        if len(choices):
+            self._journal.observe(self, context, choices, outcome)
         return self
 
     @exclusive

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 
 import ts_gym
 from agents.experiments.specs import AGENTS
+from agents.posteriors import Exact
 from agents.posteriors.methods import supported
 
 TESTS = Path(__file__).parent
@@ -30,6 +32,25 @@ def make_vec(env_id, num_envs, **arguments):
     return gym.make_vec(env_id, num_envs, **SMALL.get(env_id, {}) | arguments)
 
 
+def random_steps(env_id, count):
+    """The problem, and the arguments of `update` for some random actions."""
+    env, steps = make(env_id), []
+    env.action_space.seed(0)
+    observation, _ = env.reset(seed=0)
+    for _ in range(count):
+        following, reward, terminated, truncated, info = env.step(
+            action := env.action_space.sample()
+        )
+        steps.append((observation, action, reward, info))
+        observation = env.reset()[0] if terminated or truncated else following
+    return env.unwrapped.problem, steps
+
+
+def as_batch(steps):
+    observations, actions, rewards, infos = zip(*steps, strict=True)
+    return np.array(observations), np.array(actions), np.array(rewards), list(infos)
+
+
 def fits(env_id, agent):
     if agent == "exp3":
         return env_id.startswith(("Bernoulli", "Drifting", "Article", "Table"))
@@ -45,6 +66,11 @@ POSTERIORS = [
     (env_id, posterior)
     for env_id in ENV_IDS
     for posterior in supported(make(env_id).unwrapped.problem)
+]
+FORGETFUL = [
+    (env_id, method)
+    for env_id in ("BernoulliBandit-v0", "SharedLinearBandit-v0")
+    for method in (Exact(decay=0.01), Exact(window=15))
 ]
 # (env id, agent's name, posterior's name or None): each rule, and each posterior under Thompson
 EVERY_AGENT = [(env_id, agent, None) for env_id, agent in RULES if agent != "ts"] + [

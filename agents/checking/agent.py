@@ -85,7 +85,7 @@ def _check_copies(agent: Agent, env: Any, observation: Any, steps: int) -> None:
         agent.save(path := Path(folder) / "agent")
         loaded = type(agent).load(path, env, problem=agent.problem, posterior=agent.method)
     twins = {"deepcopy": copy.deepcopy(agent), "save and load (see state_names)": loaded}
-    if _can_be_named(agent) and _can_be_named(agent.problem):
+    if all(map(_can_be_named, (agent, agent.problem, agent.method, agent.belief))):
         twins["pickle"] = pickle.loads(pickle.dumps(agent))
     twins["a refused update"] = refused = copy.deepcopy(agent)
     try:

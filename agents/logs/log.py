@@ -99,22 +99,26 @@ class Log:
         columns = Columns.of(self.table, self._context, self._categorical)
         return Decisions(self.arms, columns if self._context else None, self._kind)
 
-    def feedback(self, problem: Problem) -> tuple[Array, Array, Array]:
-        """The contexts, choices and outcomes, as `problem` sees them."""
+    def feedback(self, problem: Problem, retired: Sequence[Any] = ()) -> tuple[Array, ...]:
+        """The contexts, choices and outcomes, as `problem` sees them, but for `retired` arms'."""
         names, support = arm_names(problem), problem.support or problem.model.support
         if self._declared == "real" and support.holds is BINARY.holds:
             raise ValueError(
                 'the log has rewards="real", but the agent takes only 0 or 1: build a new agent '
                 "with problem=log.problem"
             )
-        number_of = _Positions(names)
+        number_of = _Positions([*names, *retired])
         choices = np.array([number_of(arm) for arm in self.arms])[self.codes, None]
         if (choices < 0).any():
             row = int(choices.argmin())
             allowed = f"one of the agent's actions, {reprlib.repr(list(names))}"
             place = self.table.place(self._action, row)
             raise checks.refusal(place, allowed, self.arms[self.codes[row]])
-        return self.contexts(problem), choices, self.outcomes(problem)
+        parts, kept = (
+            (self.contexts(problem), choices, self.outcomes(problem)),
+            choices < len(names),
+        )
+        return parts if kept.all() else tuple(part[kept[:, 0]] for part in parts)
 
     def contexts(self, problem: Problem) -> Array:
         if not problem.contextual:

@@ -3,11 +3,12 @@
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import ts_gym
@@ -24,9 +25,10 @@ from ts_gym.problems import ArticleRecommendation, BinomialBridge, CascadingBand
 class Pricing(Problem):
     support = Support("a price, or 0", lambda reward: reward >= 0)
 
-    def __init__(self):
-        self.prices = np.array([5.0, 10.0, 20.0])
-        self.actions, self.model = Arms(3), BernoulliModel(3)
+    prices = np.array([5.0, 10.0, 20.0])
+
+    def __init__(self, model=BernoulliModel):
+        self.actions, self.model = Arms(len(self.prices)), model(3)
 
     def scores(self, theta, context):
         return theta * self.prices
@@ -42,15 +44,10 @@ class Pricing(Problem):
 class WalkAway(Pricing):
     """One more action than the model has units."""
 
-    def __init__(self):
-        super().__init__()
-        self.prices, self.actions = np.append(self.prices, 1.0), Arms(4)
+    prices = np.array([5.0, 10.0, 20.0, 30.0])
 
     def scores(self, theta, context):
-        return np.column_stack([theta, np.full(len(theta), 0.9)]) * self.prices**2 / self.prices
-
-    def best(self, theta, context, rng, allowed=None):
-        return np.full((len(theta), 1), 3)
+        return np.column_stack([theta, np.full(len(theta), 0.5)]) * self.prices
 
 
 def pricing_with(**methods):
@@ -81,8 +78,8 @@ def pricing_with(**methods):
         (pricing_with(scores=lambda self, theta, x: theta * np.nan), "Shop.scores .*got nan"),
     ],
 )
-def test_a_wrong_problem_is_named(problem, message, monkeypatch):
-    monkeypatch.setattr(gym.envs.registration, "registry", dict(gym.registry))
+@mock.patch.dict(gym.registry)
+def test_a_wrong_problem_is_named(problem, message):
     ts_gym.register("Shop-v0", problem, max_episode_steps=50)
     with pytest.raises(ValueError, match=message):
         compare("Shop-v0", {"TS": ThompsonSampling}, runs=40, jobs=1)
@@ -192,20 +189,14 @@ def play(cls, name, rows):
         problem = cls(4) if issubclass(cls, BinomialBridge) else cls()
         rule = InformationDirected if name == "outcome_chances" else rule
     elif issubclass(cls, BernoulliModel):
-        problem = pricing_with(__init__=lambda self: _with_model(self, cls(3)))()
-        posterior = "bootstrap"
+        problem, posterior = Pricing(cls), "bootstrap" if name == "sample" else "laplace"
     elif issubclass(cls, Posterior):
         posterior = type("Own", (Method,), {"start": lambda self, model, rng: cls(model, rng)})()
         rule = Greedy if name == "estimate" else rule
     else:
         rule = cls
-    env = ts_gym.BanditVectorEnv(rows, problem) if rows > 1 else ts_gym.BanditEnv(problem)
+    env = ts_gym.BanditVectorEnv(problem, rows) if rows > 1 else ts_gym.BanditEnv(problem)
     rule(env, posterior=posterior, seed=0).learn(30 * rows)
-
-
-def _with_model(problem, model):
-    Pricing.__init__(problem)
-    problem.model = model
 
 
 @settings(max_examples=500, derandomize=True, database=None, deadline=None)
@@ -214,6 +205,7 @@ def test_a_spoilt_result_is_a_clear_error(data, calls, rows):
     base, name, part, more = data.draw(st.sampled_from(TARGETS))
     spoilers = SPOILERS | more
     spoil = spoilers[data.draw(st.sampled_from(list(spoilers)))]
+    assume(name != "outcome_chances" or spoil is not SPOILERS["nothing"])  # None is an answer there
     with pytest.raises(ValueError, match=rf"^Spoilt\.{name} must return"):
         play(spoilt(base, name, part, spoil, calls), name, rows)
 

@@ -41,8 +41,9 @@ def aims(coordinates: Coordinates, correlation: float, momentum: bool, max_steps
 def plan(pace: Array, aims: Aims) -> tuple[int, int, bool]:
     """The steps in a move, the moves before a draw, and whether those are enough."""
     typical = pace[ANGLE] * (1 - aims.jitter / 2)
-    steps = min(int(_QUARTER_TURN / typical + 0.7), aims.max_steps) if aims.momentum else 1
-    left = 1 - pace[ACCEPTANCE] * (1 - math.cos(min(steps * typical, _QUARTER_TURN)))
+    steps = min(int(_QUARTER_TURN / typical + 0.5), aims.max_steps) if aims.momentum else 1
+    # A turn past a quarter leaves a trace too, of the opposite sign.
+    left = 1 - pace[ACCEPTANCE] * (1 - abs(math.cos(steps * typical)))
     needed = math.log(aims.correlation) / math.log(min(max(left, 1e-12), 1 - 1e-9))
     moves = min(max(math.ceil(needed), aims.fewest_moves), max(aims.max_steps // steps, 1))
     return steps, moves, needed <= moves

@@ -22,7 +22,7 @@ def test_each_figure_leaves_a_picture_and_its_numbers(figure, tmp_path, monkeypa
 
 def test_names_of_figures():
     assert figures.matching("5.2") == ["5.2a", "5.2b"]
-    with pytest.raises(ValueError, match="5.2a"):
+    with pytest.raises(ValueError, match=r"5\.2a"):
         figures.matching("5")
 
 

@@ -4,6 +4,7 @@ import copy
 import math
 import sys
 from contextlib import suppress
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -48,19 +49,17 @@ def state_of(agent):
 
 @pytest.mark.parametrize(("rule", "env_id", "posterior"), CASES, ids=str)
 def test_an_update_is_whole_or_absent(rule, env_id, posterior):
-    problem, steps = cases.random_steps(env_id, 3 * EACH + 1)
+    problem, steps = cases.random_steps(env_id, 9 * EACH)
     agent, reference = (rule(problem=problem, posterior=posterior, seed=0) for _ in range(2))
-    generator = np.random.default_rng(0)
-    for i in range(EACH):
-        update = steps[3 * i] if generator.random() < 0.5 else cases.as_batch(steps[3 * i :][:3])
-        copy.deepcopy(reference).update(*update)  # so that no line of a first call is counted
-        before, trial = state_of(reference), copy.deepcopy(agent)
-        lines = interrupted(lambda: trial.update(*update), None)  # noqa: B023
-        reference.update(*update)
+    generator, interrupts = np.random.default_rng(0), 0
+    copy.deepcopy(agent).update(*steps[0])  # a first call runs the lines that load kernels
+    while interrupts < EACH:
+        rows = [steps[i] for i in generator.integers(len(steps), size=3)]
+        update = rows[0] if generator.random() < 0.5 else cases.as_batch(rows)
+        before = state_of(reference)
+        lines = interrupted(partial(reference.update, *update), None)
         moment = generator.integers(1, lines + 1)
-        while interrupted(lambda: agent.update(*update), moment) < moment:  # noqa: B023
-            agent, moment = rule(problem=problem, posterior=posterior, seed=0), moment // 2
-            raise NotImplementedError
+        interrupts += interrupted(partial(agent.update, *update), moment) == moment
         if copy.deepcopy(agent).n_updates == before["n_updates"]:
             np.testing.assert_equal(state_of(agent), before)
             agent.update(*update)

@@ -249,3 +249,10 @@ def test_other_pairings_are_refused_with_the_valid_choices():
         ThompsonSampling("BinomialBridge-v0", posterior="gibbs")
     with pytest.raises(ValueError, match="posterior must be one of 'exact'"):
         ThompsonSampling(problem=BernoulliBandit(), posterior="hmc")
+
+
+@pytest.mark.parametrize("n_features", [2, 7, 30])
+def test_langevin_leaves_no_more_correlation_than_it_aims_for(n_features):
+    problem = ArticleRecommendation(1, n_features)
+    draws = ThompsonSampling(problem=problem, posterior="langevin").posterior.sample(4000, seed=0)
+    assert abs((draws[1:] * draws[:-1]).mean() / draws.var()) < 0.05

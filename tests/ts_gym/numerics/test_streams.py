@@ -57,3 +57,54 @@ def test_neighbouring_seeds_and_purposes_are_unrelated():
     sample = np.hstack(columns)
     correlations = np.corrcoef(np.hstack([sample[1:], sample[:-1]]).T)
     assert abs(correlations - np.eye(len(correlations))).max() < 4.5 / N**0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "truth"),
+    [
+        ("normal", (3, 2), stats.norm(3, 2)),
+        ("lognormal", (1, 0.5), stats.lognorm(0.5, scale=np.e)),
+        ("exponential", (4,), stats.expon(scale=4)),
+        ("gamma", (3, 0.5), stats.gamma(3, scale=0.5)),
+    ],
+)
+def test_continuous_distributions(name, parameters, truth):
+    assert stats.kstest(getattr(stream(), name)(*parameters), truth.cdf).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "truth"),
+    [
+        *[("poisson", (mean,), stats.poisson(mean)) for mean in (0.05, 3, 29, 31, 800, 1e9)],
+        *[("binomial", p, stats.binom(*p)) for p in [(1, 0.3), (12, 0.9), (500, 0.02), (1e7, 0.4)]],
+        (
+            "categorical",
+            ([1, 0, 3, 4],),
+            stats.rv_discrete(values=([0, 2, 3], [1 / 8, 3 / 8, 0.5])),
+        ),
+    ],
+)
+def test_discrete_distributions(name, parameters, truth):
+    sample = getattr(stream(), name)(*parameters)
+    # A uniform point within each value's share of the distribution function is itself uniform.
+    within = np.random.default_rng(0).random(N)
+    assert stats.kstest(truth.cdf(sample) - within * truth.pmf(sample), "uniform").pvalue > 1e-3
+
+
+def test_parameters_broadcast_as_in_numpy():
+    def fresh():
+        return Streams.seeded(range(50), Purpose.AGENT)
+
+    means, noise = np.arange(150.0).reshape(50, 3), fresh().standard_normal(3)
+    for std in 2, [[2.0]], [2, 2, 2], np.full((1, 3), 2):
+        np.testing.assert_array_equal(fresh().normal(means, np.array(std)), means + 2 * noise)
+    with pytest.raises(ValueError, match="must broadcast"):
+        fresh().normal(means[:7], 1)
+    with pytest.raises(ValueError, match=r"the mean of rng\.poisson"):
+        fresh().poisson(-means)
+
+
+def test_repeated_rows_keep_their_own_parameters():
+    rng, shapes = Streams.seeded([1, 2], Purpose.AGENT).repeat(3), np.array([[1e4], [1e8]])
+    for given in shapes, shapes[rng.runs]:
+        np.testing.assert_allclose(rng.gamma(given), shapes.repeat(3, axis=0), rtol=0.1)
