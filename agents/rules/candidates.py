@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -22,12 +23,19 @@ class Candidates:
         self.problem, self.rows, self.draws = agent.problem, len(rng), draws
         each, masks = rng.repeat(draws), None if allowed is None else allowed.repeat(draws, axis=0)
         self.theta, self.context = agent.belief.sample(each), context.repeat(draws, axis=0)
-        self.best = self.problem.best(self.theta, self.context, each, masks)
-        self.choices = self.best.reshape(self.rows, draws, -1)  # (rows, candidates, width)
+        self._rng, self._masks = each, masks
+
+    @cached_property
+    def best(self) -> Array:
+        """The best action for each draw: (rows × draws, width)."""
+        return self.problem.best(self.theta, self.context, self._rng, self._masks)
+
+    @cached_property
+    def choices(self) -> Array:
+        """(rows, candidates, width)."""
         if isinstance(self.problem.actions, Arms):
-            self.choices = np.tile(
-                np.arange(self.problem.actions.n_units)[:, None], (self.rows, 1, 1)
-            )
+            return np.tile(np.arange(self.problem.actions.n_units)[:, None], (self.rows, 1, 1))
+        return self.best.reshape(self.rows, self.draws, -1)
 
     def __iter__(self) -> Iterator[Array]:
         """Each candidate, repeated for every draw."""
@@ -39,12 +47,19 @@ class Candidates:
             self.rows, -1
         )
 
-    def all_rewards(self) -> Array:
-        """(rows, draws, candidates)."""
-        if isinstance(self.problem.actions, Arms):
-            scores = self.problem.link(self.problem.scores(self.theta, self.context))
-            return scores.reshape(self.rows, self.draws, -1)
-        return np.stack([self.rewards(choices) for choices in self], axis=2)
+    def rewards_of_arms(self) -> Array:
+        """(draws, rows, arms)."""
+        scores = self.problem.link(self.problem.scores(self.theta, self.context))
+        return scores.reshape(self.rows, self.draws, -1).swapaxes(0, 1)
+
+    def rewards_under_other_draws(self) -> Array:
+        """(draws − 1, rows, candidates). The draw that an action was picked for flatters it."""
+        rewards = np.empty((self.draws - 1, self.rows, self.draws))
+        for shift in range(1, self.draws):
+            judged = (np.arange(self.draws) + shift) % self.draws  # by each draw
+            choices = self.choices.take(judged, axis=1).reshape(len(self.theta), -1)
+            rewards[shift - 1][:, judged] = self.rewards(choices)
+        return rewards
 
 
 def choose_among_candidates(
@@ -55,7 +70,7 @@ def choose_among_candidates(
     rng: Streams,
     allowed: Array | None,
 ) -> Array:
-    """`pick` gives the number of each row's candidate. It is shown a few whole runs at a time."""
+    """`pick` gives each row's choice. It is shown a few whole runs at a time."""
     per_run = len(rng) // len(rng.state) if len(rng.state) > 1 else 1
     numbers = per_run * draws * math.prod(agent.problem.model.shape)
     piece, choices = per_run * max(_MOST_NUMBERS_AT_ONCE // numbers, 1), []
@@ -66,6 +81,5 @@ def choose_among_candidates(
             if allowed is None
             else np.broadcast_to(allowed, (len(rng), allowed.shape[1]))[rows]
         )
-        candidates = Candidates(agent, draws, context[rows], own, masks)
-        choices.append(candidates.choices[np.arange(len(own)), pick(candidates, own, masks)])
+        choices.append(pick(Candidates(agent, draws, context[rows], own, masks), own, masks))
     return np.concatenate(choices)

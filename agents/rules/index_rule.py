@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from agents.agent import Agent
 from agents.interface.probabilities import share_of_the_best
 from agents.posteriors.base import Method
@@ -41,15 +43,24 @@ class IndexRule(Agent):
         return found.to_scores(indices)
 
     def _pick(self, candidates: Candidates, rng: Streams, allowed: Array | None) -> Array:
-        rewards = candidates.all_rewards()
-        spread = rewards.std(axis=1)
-        indices = self.index(Marginals(rewards.mean(axis=1), spread, spread**2))
-        return Arms(indices.shape[1]).best(indices, rng, allowed)[:, 0]
+        if isinstance(self.problem.actions, Arms):
+            indices = self._indices_from_draws(candidates.rewards_of_arms())
+            return self.problem.actions.best(indices, rng, allowed)
+        # Each draw's best action may be a long shot, so the greedy one is a candidate too.
+        greedy = self.exploit(candidates.context[:: self.draws].copy(), rng)
+        own = candidates.rewards(greedy.repeat(self.draws, axis=0)).T[1:, :, None]
+        rewards = np.concatenate([own, candidates.rewards_under_other_draws()], axis=2)
+        choices = np.concatenate([greedy[:, None], candidates.choices], axis=1)
+        return choices[np.arange(len(rng)), self._indices_from_draws(rewards).argmax(axis=1)]
+
+    def _indices_from_draws(self, rewards: Array) -> Array:
+        """The noise is unknown, so it is taken to be as wide as the belief."""
+        mean, variance = rewards.mean(axis=0), rewards.var(axis=0)
+        return self.index(Marginals(mean, np.sqrt(variance), variance))
 
     def start(self, rng: Streams) -> None:
         super().start(rng)
-        model = self.problem.model
-        self._weights = (model.n_features or 1) if self.problem.contextual else 1  # of each arm
+        self._weights = self.problem.model.n_features or 1  # those that one measurement bears on
         self._share = self.share()
 
     def share(self) -> float:

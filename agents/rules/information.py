@@ -47,7 +47,7 @@ def _pick(candidates: Candidates, rng: Streams, allowed: Array | None) -> Array:
         regret[~allowed] = np.inf
     picked = np.empty(len(rng), int)
     _minimise_ratio(regret, gain, rng.uniform(regret.shape[1] + 1), picked)
-    return picked
+    return candidates.choices[np.arange(len(rng)), picked]
 
 
 def assess(candidates: Candidates) -> tuple[Array, Array]:

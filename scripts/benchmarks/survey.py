@@ -29,6 +29,7 @@ TENFOLD = {
     "ShortestPath-v0": {"graph": nx.grid_2d_graph(21, 21), "source": (0, 0), "target": (20, 20)},
     "ArticleRecommendation-v0": {"n_features": 70},
     "LinearBandit-v0": {"n_features": 50},
+    "SharedLinearBandit-v0": {"n_arms": 200},
     "TableBandit-v0": {"data": _wide_table(), "label": "kind"},
     "ProductAssortment-v0": {"n_products": 19},  # ten times the parameters
     "CascadingBandit-v0": {"n_items": 500, "n_slots": 100},

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.posteriors.base import Posterior, require_sound
+from agents.posteriors.marginals.gaussian import Marginals
 from ts_gym import checks
 from ts_gym.models import Evidence, NetworkModel
 from ts_gym.models.regression import check_design
@@ -80,8 +81,16 @@ class NetworkEnsemble(Posterior):
         return self._predictions(rng.runs, rng.integers(self.targets.shape[2]))
 
     def estimate(self, runs: Array) -> Array:
-        members = range(self.targets.shape[2])
-        return np.mean([self._predictions(runs, np.full(len(runs), m)) for m in members], axis=0)
+        return self.moments(runs)[0]
+
+    def moments(self, runs: Array) -> tuple[Array, Array]:
+        (distinct, rows), size = np.unique(runs, return_inverse=True), self.targets.shape[2]
+        every = self._predictions(distinct.repeat(size), np.tile(np.arange(size), len(distinct)))
+        every = every.reshape(len(distinct), size, -1)
+        return every.mean(axis=1)[rows], every.std(axis=1)[rows]
+
+    def marginals(self, runs: Array, features: Array | None = None) -> Marginals | None:
+        return Marginals(*self.moments(runs), self.model.noise_variance)
 
     def bytes_per_step(self) -> int:
         return 16 + 8 * self.targets.shape[2]
@@ -122,11 +131,14 @@ def _predict(
     members: Array,
     out: Array,
 ) -> None:
+    hidden = np.zeros(nets.prior_hidden.shape[2:], np.float32)
+    overlaps = similarity[:0]
     for row, run in enumerate(runs):
-        member, actions = members[row], played[run][played[run] >= 0]
-        hidden = np.zeros(nets.prior_hidden.shape[2:], np.float32)
-        if len(actions):
-            np.dot(similarity[actions].T, nets.coefficients[run, member, : len(actions)], hidden)
+        if row == 0 or run != runs[row - 1]:
+            overlaps = similarity[played[run][played[run] >= 0]]
+        member, hidden[:] = members[row], 0
+        if len(overlaps):
+            np.dot(overlaps.T, nets.coefficients[run, member, : len(overlaps)], hidden)
         for action in range(len(hidden)):
             prior = nets.prior_hidden[run, member, action]
             out[row, action] = _forward(hidden[action], prior, nets.output[run, member], leak)

@@ -121,3 +121,14 @@ def test_the_revealing_action_pays_half_over_theta():
     env.reset(seed=0)
     paying = round(0.5 / env.step(0)[1])
     assert [env.step(action)[1] for action in range(1, 21)] == [i == paying for i in range(1, 21)]
+
+
+def test_a_drifting_picture_shows_the_theta_of_the_step_that_it_labels(monkeypatch):
+    env, drawn = gym.make("DriftingBandit-v0", render_mode="rgb_array"), []
+    monkeypatch.setattr(
+        type(env.unwrapped.problem), "draw", lambda *given: drawn.append(given[2][0])
+    )
+    env.reset(seed=0)
+    info = env.step(0)[4]
+    env.render()
+    assert (drawn[0][0], drawn[0].max()) == (info["expected_reward"], info["optimal_reward"])
