@@ -49,7 +49,7 @@ def vector_tables():
     yield "vector", rows
 
 
-def _agents(env):
+def agents_for(env):
     """Each posterior under Thompson sampling, and then each other rule that the env admits."""
     yield from (f"ts:posterior={name}" for name in supported(env.unwrapped.problem))
     for name, cls in AGENTS.items():
@@ -61,30 +61,37 @@ def _agents(env):
             yield name
 
 
-def _measure(env_id, arguments, agent):
+def affordable(env_id, arguments, agent):
     """Dear cases get fewer steps and runs, so a cost that grows with the history is understated."""
-    decision = timing.predict_and_update(env_id, agent, seconds=0.1, repeats=1, **arguments)
-    steps = int(np.clip(50_000 / decision, 2, 500))
-    runs = int(np.clip(2000 / decision, 1, 256))
-    learner = parse_agent(agent)[1](gym.make(env_id, **arguments), seed=0).learn(1)
+    decision = timing.predict_and_update(env_id, agent, seconds=0.05, repeats=1, **arguments)
+    return int(np.clip(50_000 / decision, 2, 500)), int(np.clip(2000 / decision, 1, 256))
+
+
+def _study(env_id, arguments, agent, steps, runs):
+    return compare(env_id, {"it": agent}, env_kwargs=arguments, runs=runs, horizon=steps, jobs=1)
+
+
+def times(env_id, arguments, agent, steps, runs):
+    """Each interface takes the same steps, after one to load its kernels."""
+    env = gym.make(env_id, **arguments)
+    learner = parse_agent(agent)[1](env, seed=0).learn(1)
     began = time.process_time()
     learner.learn(steps)
     learning = 1e6 * (time.process_time() - began) / steps
     del learner
-
-    def study():
-        return compare(
-            env_id, {"it": agent}, env_kwargs=arguments, runs=runs, horizon=steps, jobs=1
-        )
-
-    batched = study().timing().microseconds_per_step.item()
+    batched = _study(env_id, arguments, agent, steps, runs).timing().microseconds_per_step.item()
     return {
-        "`predict` + `update`": decision,
+        "`predict` + `update`": timing.decisions(*timing.ours(env, agent), env, steps)[0],
         "`learn`": learning,
         "`compare`": batched,
-        "runs × steps": f"{runs} × {steps}",
-        "peak MB": timing.peak_megabytes(study),
     }
+
+
+def _measure(env_id, arguments, agent):
+    steps, runs = affordable(env_id, arguments, agent)
+    case = env_id, arguments, agent, steps, runs
+    peak = timing.peak_megabytes(partial(_study, *case))
+    return times(*case) | {"runs × steps": f"{runs} × {steps}", "peak MB": peak}
 
 
 def tables():
@@ -94,7 +101,7 @@ def tables():
             env = gym.make(env_id, **arguments)
             rows = [
                 {"env": env_id, "size": size, "agent": agent, **_measure(env_id, arguments, agent)}
-                for agent in _agents(env)
+                for agent in agents_for(env)
             ]
             steps = {
                 "`env.step`": timing.env_step(env, **_BRIEF),
