@@ -71,7 +71,8 @@ class Agent(Shared):
                 self.end_episodes(episode_start)
             decide = self.exploit if deterministic else self.choose
             if single:
-                context = self.belief.enriched(context, self.rng.runs)
+                if context is not connection.observer.no_context:
+                    context = self.belief.enriched(context, self.rng.runs)
                 return connection.actions.to_action(decide(context, self.rng, allowed)), None
             choices = probabilities.in_pieces(self, decide, context, self.rng, allowed)
             return connection.actions.to_actions(choices), None
@@ -93,7 +94,11 @@ class Agent(Shared):
             feedback = connection.reader.read(obs, action, reward, info, next_obs, terminated)
             if feedback is not None:
                 context, choices, outcome, instance = feedback
-                if instance in (None, connection.instance) or learning.enter(self, instance):
+                if (
+                    instance == connection.instance
+                    or instance is None
+                    or learning.enter(self, instance)
+                ):
                     self._journal.observe(self, context, choices, outcome)
             if truncated is not None:
                 self.end_episodes(truncated)

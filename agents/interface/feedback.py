@@ -17,6 +17,8 @@ from ts_gym.actions import Arms, LabelledArms, outcomes
 from ts_gym.numerics.compiled import Array
 from ts_gym.problems.contracts import outcome_width
 
+_NUMBERS = float, int, np.generic
+_LABELS, _MOST_REMEMBERED = frozenset([int, np.int64, float, str]), 1000
 _RAW_KEYS = ("context", "action", "outcome", "observed", "instance")
 # The last is the instance that one of our envs was on, or None without that env's `info`.
 Feedback = tuple[Array, Array, Array, int | None]
@@ -34,12 +36,16 @@ class FeedbackReader:
         if isinstance(actions, Arms):
             self._raw_actions = Arms(actions.n_units) if has_env else self.actions
         self._width = outcome_width(self.problem)
+        # A few arms with rewards of 0 or 1 make few different steps, so each is checked only once.
+        support = self.problem.support or self.problem.model.support
+        self._is_simple = self._width == 1 and not (self.problem.itemised or support.holds(0.5))
+        self._checked: dict[Any, tuple[Array, Array]] = {}
 
     def read(
         self, obs: Any, action: Any, reward: Any, info: Any, next_obs: Any, terminated: Any
     ) -> Feedback | None:
-        """None if there is nothing to learn, as from a vector env's dummy step."""
-        if type(reward) not in (float, int) and np.ndim(reward) > 0:
+        """None if there is nothing to learn. The arrays share no memory with the caller's."""
+        if not isinstance(reward, _NUMBERS) and np.ndim(reward) > 0:
             return self._batch(obs, action, reward, info, next_obs, terminated)
         try:
             finite = math.isfinite(reward)
@@ -48,19 +54,26 @@ class FeedbackReader:
         if not finite:
             raise checks.refusal("reward", "a finite number", reward)
         if info is None or not self._is_raw(info):
-            context, choices, instance = (
-                self._contexts(obs, 1),
-                self.actions.to_choice(action),
-                None,
-            )
+            context, instance, actions = self._contexts(obs, 1), None, self.actions
+        else:
+            context, instance = self._raw_contexts(info, obs, 1), info.get("instance", 0)
+            actions, action, reward = self._raw_actions, info.get("action", action), info["outcome"]
+        case = None
+        if self._is_simple and type(action) in _LABELS:
+            is_column = type(reward) is np.ndarray and reward.shape == (1,)
+            case = actions, action, reward.item() if is_column else reward
+            if type(case[2]) in _LABELS and (known := self._checked.get(case)):
+                return context, known[0], known[1], instance
+        choices = actions.to_choice(action)
+        if instance is None:
             outcome = self._outcome_from(np.array(reward, float, ndmin=2), next_obs, terminated)
         else:
-            choices = self._raw_actions.to_choice(info.get("action", action))
-            context, outcome = self._raw_contexts(info, obs, 1), self._outcome(choices, info, 1)
-            instance = info.get("instance", 0)
+            outcome = self._outcome(choices, info, 1)
         self.problem.check_outcome(choices, outcome)
         if self._has_retired and choices.item() >= self.problem.actions.n_units:
             return None
+        if case and len(self._checked) < _MOST_REMEMBERED:
+            self._checked[actions, action, outcome.item()] = choices, outcome
         return context, choices, outcome, instance
 
     def _batch(
@@ -105,17 +118,13 @@ class FeedbackReader:
                 "under VecNormalize, update() needs the raw values in info; or use learn()"
             )
         contexts = self.observer.read(obs)[0]
-        if len(contexts) == rows:
-            return contexts
-        return (
-            _as_many(contexts, rows, "obs")
-            if self.problem.contextual
-            else self.observer.constant(rows)
-        )
+        if self.problem.contextual:
+            return _as_many(contexts, rows, "obs").copy()
+        return contexts if len(contexts) == rows else self.observer.constant(rows)
 
     def _raw_contexts(self, raw: Any, obs: Any, rows: int) -> Array:
         if not self.problem.contextual:
-            return self.observer.constant(rows)
+            return self.observer.no_context if rows == 1 else self.observer.constant(rows)
         if "context" not in raw:
             return self._contexts(obs, rows)
         return self.observer.raw_contexts(raw["context"], rows)
@@ -138,13 +147,12 @@ class FeedbackReader:
         return np.column_stack([rewards, reached, np.broadcast_to(terminated, len(rewards))])
 
     def _outcome(self, choices: Array, raw: Any, rows: int) -> Array:
-        problem = self.problem
-        if not problem.itemised:
-            return _shaped(raw, "outcome", rows, self._width, float)
-        size = problem.actions.n_units
+        if not self.problem.itemised:
+            return _shaped(raw, "outcome", (rows, self._width), float)
+        shape = rows, self.problem.actions.n_units
         full, observed = (
-            _shaped(raw, "outcome", rows, size, float),
-            _shaped(raw, "observed", rows, size, bool),
+            _shaped(raw, "outcome", shape, float),
+            _shaped(raw, "observed", shape, bool),
         )
         return outcomes.collect(choices, full, observed)
 
@@ -161,7 +169,7 @@ def _instance(raw: dict[str, Any]) -> int:
 
 def _checked_rewards(reward: Any) -> Array:
     try:
-        rewards = np.asarray(reward, float).reshape(len(reward))
+        rewards = np.array(reward, float).reshape(len(reward))
     except (TypeError, ValueError):
         raise checks.refusal("reward", "a number, or one for each row", reward) from None
     if not (finite := np.isfinite(rewards)).all():
@@ -176,11 +184,12 @@ def _as_many(contexts: Array, rows: int, name: str) -> Array:
     return contexts
 
 
-def _shaped(raw: Any, key: str, rows: int, size: int, dtype: type) -> Array:
+def _shaped(raw: Any, key: str, shape: tuple[int, int], dtype: type) -> Array:
     try:
-        return np.asarray(raw[key], dtype, order="C").reshape(rows, size)
+        array = np.array(raw[key], dtype, order="C", ndmin=2)
+        return array if array.shape == shape else array.reshape(shape)
     except (KeyError, TypeError, ValueError):
-        allowed = f"an array of {size} for each step"
+        allowed = f"an array of {shape[1]} for each step"
         raise checks.refusal(f"info[{key!r}]", allowed, raw.get(key)) from None
 
 

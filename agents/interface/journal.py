@@ -15,78 +15,81 @@ from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
 
 _UPDATING_PER_COPYING = 40  # in time. It bounds both the copies' cost and that of a repair.
+_LEAST_SECONDS = 0.02  # of updating between copies: a repair this short goes unnoticed
 _MOST_NUMBERS_AT_ONCE = 2**22
-
-# All but the belief, from before an update: `n_updates`, the random state, and the rule's own.
-Before = tuple[int, int, dict[str, Any] | None]
 
 
 class Journal:
     def __init__(self) -> None:
         self.is_torn = False  # whether an update failed, and has not yet been undone
-        self._underway: tuple[Before, int] | None = None  # with the number of entries before it
-        self._follows: tuple[Any, int] = None, 0  # the belief and `n_updates` that they lead to
-        self._seconds_left = 0.0
         self._checkpoint: Any = None
-        self._entries: list[tuple[Before, Array, Array, Array]] = []
+        # An update: the rule's `n_updates`, random state and own state before it, and its step.
+        self._entries: list[tuple[int, int, Any, Array, Array, Array]] = []
+        self._is_underway = False  # whether the last of those is unfinished
+        self._belief, self._n_updates = None, 0  # what the entries lead to
+        self._seconds_left = 0.0
 
     def observe(self, rule: Rule, context: Array, choices: Array, outcome: Array) -> None:
+        """The arrays are kept for a while, so no one else may change them."""
         if self.is_torn:
             self.repair(rule)
-        if self._seconds_left <= 0 or self._follows != (rule.belief, rule.n_updates):
+        if rule.belief is not self._belief or rule.n_updates != self._n_updates:
             self._begin(rule)
-        began = perf_counter()
-        own = {n: copy.deepcopy(getattr(rule, n)) for n in self._names} if self._names else None
-        before = rule.n_updates, rule.rng.state.item(), own
+        rng, began = rule.rng, perf_counter()
+        own = self._own_names and self._own_state(rule)
         try:
-            self._underway = before, len(self._entries)
+            self._belief = None  # should this stop early, the next update begins anew
+            self._entries.append((rule.n_updates, rng.state.item(), own, context, choices, outcome))
+            self._is_underway = True
             if len(choices) == 1:
-                rule.observe(context, choices, outcome, rule.rng)
+                rule.observe(context, choices, outcome, rng)
             else:
                 _observe_rows(rule, context, choices, outcome)
-            self._seconds_left -= perf_counter() - began
-            if self._seconds_left > 0:
-                self._entries.append((before, context.copy(), choices, outcome.copy()))
-            self._follows, self._underway = (rule.belief, rule.n_updates), None
+            self._is_underway = False
         except BaseException:
-            self.is_torn = self._underway is not None  # in case the repair is interrupted too
+            self.is_torn = self._is_underway  # in case the repair is interrupted too
             if self.is_torn:
                 self.repair(rule)
             raise
-        if self._seconds_left <= 0:
+        self._seconds_left -= perf_counter() - began
+        if self._seconds_left > 0:
+            self._n_updates, self._belief = rule.n_updates, rule.belief
+        else:
             self._checkpoint, self._entries = None, []
 
     def _begin(self, rule: Rule) -> None:
-        self._seconds_left, self._checkpoint, self._entries = 0.0, None, []
+        self._belief, self._checkpoint, self._entries = None, None, []
         untouched = ("belief", "n_updates", *rule.chain_names)
-        self._names = [name for name in rule.state_names if name not in untouched]
+        self._own_names = [name for name in rule.state_names if name not in untouched]
         began = perf_counter()
         self._checkpoint = copy.deepcopy(rule.belief)
-        self._seconds_left = _UPDATING_PER_COPYING * (perf_counter() - began)
+        self._seconds_left = max(_UPDATING_PER_COPYING * (perf_counter() - began), _LEAST_SECONDS)
+
+    def _own_state(self, rule: Rule) -> dict[str, Any]:
+        return {name: copy.deepcopy(getattr(rule, name)) for name in self._own_names}
 
     def abandon_update(self) -> None:
         """One that is under way will never finish."""
-        self.is_torn = self._underway is not None
+        self.is_torn = self._is_underway
 
     def repair(self, rule: Rule) -> None:
         """Undo the update that failed. If this is interrupted, it can be called again."""
-        assert self._underway is not None
-        (before, count), twin = self._underway, shallow_copy(rule)
+        (*finished, failed), twin = self._entries, shallow_copy(rule)
         twin.belief = copy.deepcopy(self._checkpoint)
         twin.rng = Streams(rule.rng.state.copy(), rule.rng.runs)
-        for earlier, *step in self._entries[:count]:
-            _go_back(twin, earlier)
-            _observe_rows(twin, *step)
+        for entry in finished:
+            _go_back(twin, *entry[:3])
+            _observe_rows(twin, *entry[3:])
         for name in twin.belief.chain_names:
             setattr(twin.belief, name, getattr(rule.belief, name))
         rule.belief = twin.belief
-        _go_back(rule, before)
-        self._seconds_left, self._underway, self.is_torn = 0.0, None, False
+        _go_back(rule, *failed[:3])
+        self._is_underway, self.is_torn = False, False
 
 
-def _go_back(rule: Rule, before: Before) -> None:
-    rule.n_updates, rule.rng.state[0], own = before
-    vars(rule).update(copy.deepcopy(own or {}))
+def _go_back(rule: Rule, n_updates: int, random: int, own: Any) -> None:
+    rule.n_updates, rule.rng.state[0] = n_updates, random
+    vars(rule).update(copy.deepcopy(own))
 
 
 def _observe_rows(rule: Rule, context: Array, choices: Array, outcome: Array) -> None:

@@ -33,7 +33,10 @@ class Observer:
         self._serves_any_env = driver is None and type(problem.actions) is Arms
         self._needs_names = problem.columns is not None and driver is None
         self.states: Any = None
-        self._no_context = np.ones((1, 1), np.float32)
+        self.no_context = np.ones((1, 1), np.float32)
+        self._is_direct = self.normaliser is None and not self._needs_names
+        is_short = problem.n_features < 32 and not isinstance(space, spaces.Discrete)
+        self._short = (problem.n_features,) if is_short else None
         expected = problem.observation_space
         if isinstance(expected, spaces.Discrete):
             fits, self.states = isinstance(space, spaces.Discrete) and space.n == expected.n, space
@@ -50,9 +53,9 @@ class Observer:
         problem = self.problem
         if type(observation) is np.ndarray and observation.shape == self.shape:
             if not problem.contextual:
-                return self._no_context, True
-            if self.normaliser is None and not self._needs_names:
-                return self.contexts(observation, "observation")
+                return self.no_context, True
+            if self._is_direct and (row := self._few_numbers(observation)) is not None:
+                return row, True
         if isinstance(observation, tuple) and observation and isinstance(observation[-1], dict):
             raise ValueError("observation is the pair that reset() returns: pass its first part")
         if not problem.contextual:
@@ -70,7 +73,7 @@ class Observer:
     def _without_context(self, observation: Any) -> tuple[Array, bool]:
         """Anything that could have been meant as a context is refused, as it would go unused."""
         if observation is None:
-            return self._no_context, True
+            return self.no_context, True
         if _has_named_columns(observation):
             single = not isinstance(observation, list) and np.ndim(observation) < 2
             records = observation if isinstance(observation, list) else [observation]
@@ -91,7 +94,7 @@ class Observer:
 
     def constant(self, rows: int) -> Array:
         """The contexts of a problem that has none."""
-        return self._no_context if rows == 1 else np.ones((rows, 1), np.float32)
+        return self.no_context if rows == 1 else np.ones((rows, 1), np.float32)
 
     def contexts(self, values: Any, name: str) -> tuple[Array, bool]:
         """Check the env's own observations of a contextual problem."""
@@ -107,19 +110,22 @@ class Observer:
         return self._checked(contexts, name), single
 
     def raw_contexts(self, values: Any, rows: int) -> Array:
-        """Check the contexts that came in `info`."""
+        """Check and copy the contexts that came in `info`."""
+        if rows == 1 and (row := self._few_numbers(values)) is not None:
+            return row
         array, size = _as_floats(values, "info['context']"), self.problem.n_features
         if array.size != rows * size:
             raise checks.refusal("info['context']", f"{size} numbers for each step", values)
-        return self._checked(array.reshape(rows, size), "info['context']")
+        return self._checked(array.reshape(rows, size).copy(), "info['context']")
+
+    def _few_numbers(self, values: Any) -> Array | None:
+        """A copy of one short, sound context. Python checks that sooner than a kernel starts."""
+        is_short = type(values) is np.ndarray and values.shape == self._short
+        if is_short and values.dtype.char in "fd" and math.hypot(*values.tolist()) < 1e38:
+            return values.astype(np.float32)[None]
+        return None
 
     def _checked(self, contexts: Array, name: str) -> Array:
-        if (
-            contexts.size < 32
-            and self.states is None
-            and math.isfinite(sum(contexts.ravel().tolist()))
-        ):
-            return contexts  # for a few numbers, Python is quicker than a call to a kernel
         allowed, row = "finite numbers", _first_unbounded_row(contexts)
         if row < 0 and self.states is not None:
             wrong = (contexts < 0) | (contexts >= self.states.n) | (contexts % 1 != 0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from agents.rules.base import Rule
 from ts_gym.actions import Arms
-from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.compiled import Array, kernel
 from ts_gym.numerics.streams import Streams
 
 _MOST_NUMBERS_AT_ONCE = 2**18
@@ -34,7 +34,7 @@ class Candidates:
     def choices(self) -> Array:
         """(rows, candidates, width)."""
         if isinstance(self.problem.actions, Arms):
-            return np.tile(np.arange(self.problem.actions.n_units)[:, None], (self.rows, 1, 1))
+            return np.arange(self.problem.actions.n_units)[None, :, None].repeat(self.rows, axis=0)
         return self.best.reshape(self.rows, self.draws, -1)
 
     def __iter__(self) -> Iterator[Array]:
@@ -47,19 +47,39 @@ class Candidates:
             self.rows, -1
         )
 
-    def rewards_of_arms(self) -> Array:
-        """(draws, rows, arms)."""
-        scores = self.problem.link(self.problem.scores(self.theta, self.context))
-        return scores.reshape(self.rows, self.draws, -1).swapaxes(0, 1)
+    def moments_of_arms(self) -> tuple[Array, Array]:
+        """The mean and variance of each arm's expected reward: (rows, arms)."""
+        rewards = self.problem.link(self.problem.scores(self.theta, self.context))
+        rewards = rewards.reshape(self.rows, self.draws, -1)
+        mean = rewards.sum(axis=1) / self.draws
+        return mean, np.square(rewards - mean[:, None]).sum(axis=1) / self.draws
 
-    def rewards_under_other_draws(self) -> Array:
-        """(draws − 1, rows, candidates). The draw that an action was picked for flatters it."""
-        rewards = np.empty((self.draws - 1, self.rows, self.draws))
-        for shift in range(1, self.draws):
-            judged = (np.arange(self.draws) + shift) % self.draws  # by each draw
-            choices = self.choices.take(judged, axis=1).reshape(len(self.theta), -1)
-            rewards[shift - 1][:, judged] = self.rewards(choices)
-        return rewards
+    def moments_beside(self, rival: Array) -> tuple[Array, Array]:
+        """Those of a `rival` action, and then of each candidate: (rows, 1 + candidates).
+
+        The draw that a candidate was picked for flatters it, so only the others judge it.
+        """
+        n = self.draws
+        ring, rewards = np.arange(2 * n), np.empty((n, self.rows, n))
+        rewards[0] = self.rewards(rival.repeat(n, axis=0))
+        for shift in range(1, n):  # draw i judges candidate i + shift
+            judged = self.choices.take(ring[shift : shift + n], axis=1, mode="wrap")
+            rewards[shift] = self.rewards(judged.reshape(self.best.shape))
+        mean, variance = np.zeros((2, self.rows, 1 + n))
+        _fill_moments(rewards, mean, variance)
+        return mean, variance
+
+
+@kernel
+def _fill_moments(rewards: Array, mean: Array, variance: Array) -> None:
+    n = len(rewards)
+    for row in range(len(mean)):
+        for column in range(1 + n):
+            for k in range(1, n):  # Welford's running moments
+                value = rewards[k, row, (column - 1 - k) % n] if column else rewards[0, row, k]
+                gap = value - mean[row, column]
+                mean[row, column] += gap / k
+                variance[row, column] += gap * (value - mean[row, column]) / (n - 1)
 
 
 def choose_among_candidates(
@@ -82,4 +102,4 @@ def choose_among_candidates(
             else np.broadcast_to(allowed, (len(rng), allowed.shape[1]))[rows]
         )
         choices.append(pick(Candidates(agent, draws, context[rows], own, masks), own, masks))
-    return np.concatenate(choices)
+    return choices[0] if len(choices) == 1 else np.concatenate(choices)

@@ -44,18 +44,16 @@ class IndexRule(Agent):
 
     def _pick(self, candidates: Candidates, rng: Streams, allowed: Array | None) -> Array:
         if isinstance(self.problem.actions, Arms):
-            indices = self._indices_from_draws(candidates.rewards_of_arms())
+            indices = self._indices_from_draws(*candidates.moments_of_arms())
             return self.problem.actions.best(indices, rng, allowed)
         # Each draw's best action may be a long shot, so the greedy one is a candidate too.
         greedy = self.exploit(candidates.context[:: self.draws].copy(), rng)
-        own = candidates.rewards(greedy.repeat(self.draws, axis=0)).T[1:, :, None]
-        rewards = np.concatenate([own, candidates.rewards_under_other_draws()], axis=2)
+        indices = self._indices_from_draws(*candidates.moments_beside(greedy))
         choices = np.concatenate([greedy[:, None], candidates.choices], axis=1)
-        return choices[np.arange(len(rng)), self._indices_from_draws(rewards).argmax(axis=1)]
+        return choices[np.arange(len(rng)), indices.argmax(axis=1)]
 
-    def _indices_from_draws(self, rewards: Array) -> Array:
+    def _indices_from_draws(self, mean: Array, variance: Array) -> Array:
         """The noise is unknown, so it is taken to be as wide as the belief."""
-        mean, variance = rewards.mean(axis=0), rewards.var(axis=0)
         return self.index(Marginals(mean, np.sqrt(variance), variance))
 
     def start(self, rng: Streams) -> None:

@@ -1,6 +1,7 @@
 """Bayesian indices: an upper quantile, and the optimistic Gittins index."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ts_gym import checks
 from ts_gym.numerics.compiled import Array
 
 
+@lru_cache(maxsize=2**14)
 def _in_jumps(steps: float) -> float:
     """Rounded to a quarter of a doubling, so that Beta indices can be remembered between steps."""
     return 2 ** (round(4 * math.log2(steps)) / 4) if steps > 1 else steps
@@ -69,5 +71,5 @@ class OptimisticGittins(IndexRule):
         remaining = (self.horizon or 0) - self.n_updates - 1
         if remaining < 0:  # no horizon was given, or it has passed
             remaining = self.n_updates + 100
-        lesson = np.maximum(beliefs.plays_to_learn() / 2, 1)
-        return beliefs.gittins(1 + (_in_jumps(remaining) / self._weights) / lesson)
+        steps = _in_jumps(remaining) / self._weights
+        return beliefs.gittins(1 + 2 * steps / np.maximum(beliefs.plays_to_learn(), 2.0))

@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from unittest import mock
 
 import gymnasium as gym
 import networkx as nx
@@ -79,7 +80,9 @@ def times(env_id, arguments, agent, steps, runs):
     learner.learn(steps)
     learning = 1e6 * (time.process_time() - began) / steps
     del learner
-    batched = _study(env_id, arguments, agent, steps, runs).timing().microseconds_per_step.item()
+    with mock.patch("time.perf_counter", time.process_time):  # other processes must not count
+        result = _study(env_id, arguments, agent, steps, runs)
+    batched = result.timing().microseconds_per_step.item()
     return {
         "`predict` + `update`": timing.decisions(*timing.ours(env, agent), env, steps)[0],
         "`learn`": learning,

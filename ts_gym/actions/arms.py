@@ -34,7 +34,8 @@ class Arms(ActionSet):
     def best(
         self, scores: Array, rng: Streams | None = None, allowed: Array | None = None
     ) -> Array:
-        self._refuse_misfits(scores, rng)
+        if scores.shape != (len(scores if rng is None else rng.runs), self.n_units):
+            self._refuse_misfits(scores, rng)
         if allowed is not None:  # an allowed arm beats the others, even if its score is −∞
             scores = np.where(allowed, np.maximum(scores, -1e308), -np.inf)
         choices = np.empty((len(scores), 1), int)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.base import ScoredActionSet, distinct_units, jitter, refuse_nan
-from ts_gym.numerics.compiled import Array, allocating_kernel
+from ts_gym.numerics.compiled import Array, allocating_kernel, checked_kernel
 from ts_gym.numerics.streams import Streams
 
 _FEW_SCORES = 200  # sorting so few costs less than the calls that would select the top ones
@@ -38,8 +38,8 @@ class Lists(ScoredActionSet):
         return self.best(self._checked(actions, rows))
 
     def to_actions(self, choices: Array) -> Array:
-        actions = np.full((len(choices), self.n_units), -1, np.float32)
-        actions[np.arange(len(choices))[:, None], choices] = self._rank_scores
+        actions = np.empty((len(choices), self.n_units), np.float32)
+        _score_by_rank(choices, self._rank_scores, actions)
         return actions
 
     def encode(self, plain: Any) -> Array:
@@ -47,6 +47,15 @@ class Lists(ScoredActionSet):
         if len(items) != self.width:
             raise checks.refusal("items", f"a list of {self.width}", plain)
         return self.to_action(items[None])
+
+
+@checked_kernel
+def _score_by_rank(choices: Array, scores: Array, actions: Array) -> None:
+    for row in range(len(choices)):
+        for item in range(actions.shape[1]):
+            actions[row, item] = -1
+        for slot, item in enumerate(choices[row]):
+            actions[row, item] = scores[slot]
 
 
 @allocating_kernel

@@ -39,7 +39,7 @@ class Subsets(ActionSet):
         allowed = f"{self.n_units} numbers, each 0 or 1"
         array = as_numbers(actions, (rows, self.n_units), allowed)
         flags = array == 1
-        if (array != flags).any():
+        if np.count_nonzero(array != flags):
             row = int((array != flags).any(axis=1).argmax())
             raise bad_action(allowed, array[row], row, actions)
         return self.from_flags(flags)

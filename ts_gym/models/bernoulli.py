@@ -8,6 +8,7 @@ from ts_gym import checks
 from ts_gym.models.base import BINARY, Evidence, Model
 from ts_gym.models.families import LogitBetaPrior
 from ts_gym.models.regression import Regression, logistics
+from ts_gym.numerics import draws
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
 
@@ -28,7 +29,9 @@ class BernoulliModel(Model):
         self.drift = checks.number("drift", drift, 0, 1)
 
     def sample(self, rng: Streams) -> Array:
-        return rng.beta(self.alpha[None], self.beta[None])
+        theta = np.empty((len(rng), *self.shape))
+        draws.betas(rng.state, rng.runs, self.alpha[None], self.beta[None], theta)
+        return theta
 
     def log_prior(self, theta: Array) -> Array:
         return _log_powers(theta, self.alpha - 1, self.beta - 1).sum(axis=1)
@@ -56,7 +59,7 @@ class _Logits(Regression):
         return LogitBetaPrior(self.blocked(self.model.alpha), self.blocked(self.model.beta))
 
     def theta(self, phi: Array) -> Array:
-        return logistics(super().theta(phi))
+        return logistics(phi.reshape(-1, self.shape[0]))
 
     def prior_draws(self, rng: Streams) -> Array:
         theta = self.model.sample(rng).clip(1e-300, 1 - 1e-16)

@@ -24,9 +24,13 @@ class Coordinates:
     def __init__(self, model: Any) -> None:
         self.model = model
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Coordinates":
+        return self  # they never change
+
     def theta(self, phi: Array) -> Array:
         """From (rows, blocks, d) to (rows, *model.shape)."""
-        return phi.reshape(-1, *self.model.shape)
+        shape = self.model.shape
+        return phi if self.shape == shape == phi.shape[1:] else phi.reshape((-1, *shape))
 
     def prior_draws(self, rng: Streams) -> Array:
         """(rows, blocks, d)."""

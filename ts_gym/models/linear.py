@@ -1,6 +1,7 @@
 """Weights under Gaussian priors, with real values (§7.2, example 7.1) or clicks (§7.1)."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,11 +36,11 @@ class GaussianPriorModel(Model):
 class WeightsModel(GaussianPriorModel):
     """Unit k has the weights θₖ, and a value measured on it depends on features · θₖ."""
 
-    @property
+    @cached_property
     def n_units(self) -> int:  # type: ignore[override]
         return self.shape[0]
 
-    @property
+    @cached_property
     def n_features(self) -> int:  # type: ignore[override]
         return math.prod(self.shape) // self.n_units
 

@@ -53,9 +53,10 @@ class Regression(Coordinates):
 
     def design(self, evidence: Evidence) -> Design:
         units, values, features = evidence
-        if self.model.n_features is None:  # each unit has one parameter, and no use for a context
-            features = _ONE if len(units) == 1 else np.ones((len(units), 1), np.float32)
-        return Design(units, features[:, None], values)
+        if self.model.n_features is not None:
+            return Design(units, features[:, None], values)
+        # Each unit has one parameter, and no use for a context.
+        return Design(units, _ONE if len(units) == 1 else _ONE.repeat(len(units), 0), values)
 
     def noise_variance(self, mean: Array) -> Any:
         """Of one observation, on the scale of η. For a Bernoulli that is 1 / p(1 − p)."""
@@ -79,7 +80,7 @@ class NormalRegression(Regression):
         return self.model.noise_variance
 
 
-_ONE = np.ones((1, 1), np.float32)
+_ONE = np.ones((1, 1, 1), np.float32)
 
 
 @kernel

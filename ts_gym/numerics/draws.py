@@ -149,10 +149,11 @@ def beta(state: Array, run: int, a: float, b: float) -> float:
 
 @kernel
 def betas(state: Array, runs: Array, a: Array, b: Array, out: Array) -> None:
-    """Fill each row of `out` from the parameters of its run."""
+    """Fill each row of `out` from the parameters of its run, or from the only ones."""
     for row, run in enumerate(runs):
+        own = min(run, len(a) - 1)
         for i in range(out.shape[1]):
-            out[row, i] = beta(state, run, a[run, i], b[run, i])
+            out[row, i] = beta(state, run, a[own, i], b[own, i])
 
 
 @kernel

@@ -139,7 +139,7 @@ class Streams:
         """Each parameter, checked against its limits and broadcast to (rows, ...)."""
         arrays = [np.asarray(value, float) for value, _, _ in parameters.values()]
         for array, (key, (_, low, high)) in zip(arrays, parameters.items(), strict=True):
-            if array.size and not low <= array.min() <= array.max() <= high:
+            if not _are_within(array.ravel(), float(low), float(high)):
                 checks.numbers(f"the {key} of rng.{name}", array, array.shape, low, high)
         rows, axes = len(self.runs), max(1, *(array.ndim for array in arrays))
         by_row = [
@@ -174,6 +174,14 @@ def _key(purpose: Purpose) -> np.uint64:
 def _spread_seeds(seeds: Array, key: np.uint64) -> None:
     for i in range(len(seeds)):
         seeds[i] = draws.scramble(draws.scramble(seeds[i] + key) ^ key)
+
+
+@kernel
+def _are_within(values: Array, low: float, high: float) -> bool:
+    inside = 0
+    for value in values:
+        inside += low <= value <= high
+    return inside == len(values)
 
 
 @kernel

@@ -124,9 +124,9 @@ class Problem(Hosted, Checked):
         if outcome.size == 1 and support.holds(outcome.item()):
             return
         possible = support.holds(outcome)
-        if self.itemised:
+        if self.itemised and np.count_nonzero(possible) < outcome.size:
             possible |= np.isnan(outcome)
-        if not possible.all():
+        if np.count_nonzero(possible) < outcome.size:  # several times as quick as `all`
             row, column = np.argwhere(~possible)[0]
             name = f"the outcome of unit {choices[row, column]}" if self.itemised else "reward"
             where = f" in row {row}" if len(outcome) > 1 else ""
@@ -148,4 +148,6 @@ class YesOrNo:
         return rng.bernoulli(expected)
 
     def outcome_chances(self, theta: Array, choices: Array, expected: Array) -> Array | None:
-        return np.column_stack([1 - expected, expected])
+        chances = np.empty((len(expected), 2))
+        chances[:, 0], chances[:, 1] = 1 - expected, expected
+        return chances

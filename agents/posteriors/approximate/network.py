@@ -81,13 +81,17 @@ class NetworkEnsemble(Posterior):
         return self._predictions(rng.runs, rng.integers(self.targets.shape[2]))
 
     def estimate(self, runs: Array) -> Array:
-        return self.moments(runs)[0]
+        return self._every_prediction().mean(axis=1).take(runs, axis=0)
 
     def moments(self, runs: Array) -> tuple[Array, Array]:
-        (distinct, rows), size = np.unique(runs, return_inverse=True), self.targets.shape[2]
-        every = self._predictions(distinct.repeat(size), np.tile(np.arange(size), len(distinct)))
-        every = every.reshape(len(distinct), size, -1)
-        return every.mean(axis=1)[rows], every.std(axis=1)[rows]
+        every = self._every_prediction()
+        return every.mean(axis=1).take(runs, axis=0), every.std(axis=1).take(runs, axis=0)
+
+    def _every_prediction(self) -> Array:
+        """(runs, members, actions)."""
+        n_runs, _, size = self.targets.shape
+        predictions = self._predictions(*np.divmod(np.arange(n_runs * size), size))
+        return predictions.reshape(n_runs, size, -1)
 
     def marginals(self, runs: Array, features: Array | None = None) -> Marginals | None:
         return Marginals(*self.moments(runs), self.model.noise_variance)
@@ -131,14 +135,16 @@ def _predict(
     members: Array,
     out: Array,
 ) -> None:
-    hidden = np.zeros(nets.prior_hidden.shape[2:], np.float32)
+    hidden = np.empty(nets.prior_hidden.shape[2:], np.float32)
     overlaps = similarity[:0]
     for row, run in enumerate(runs):
         if row == 0 or run != runs[row - 1]:
             overlaps = similarity[played[run][played[run] >= 0]]
-        member, hidden[:] = members[row], 0
+        member = members[row]
         if len(overlaps):
             np.dot(overlaps.T, nets.coefficients[run, member, : len(overlaps)], hidden)
+        else:
+            hidden.fill(0)
         for action in range(len(hidden)):
             prior = nets.prior_hidden[run, member, action]
             out[row, action] = _forward(hidden[action], prior, nets.output[run, member], leak)

@@ -26,15 +26,15 @@ class FinitePosterior(Posterior):
         fits = ~(abs(predicted - evidence.values) > 1e-6 * abs(predicted))
         fits = fits.reshape(len(self.possible), -1, fits.shape[1])
         remaining = np.logical_and.accumulate(fits, axis=1) * self.possible[:, None]
-        if not (sound := remaining.any(axis=2).ravel()).all():
+        if np.count_nonzero(sound := remaining.any(axis=2).ravel()) < len(sound):
             row = sound.argmin()
             allowed = "one that this problem can give, after the rewards before it"
             raise checks.refusal(f"reward in row {row}", allowed, evidence.values[row, 0])
         self.possible = remaining[:, -1].copy()
 
     def sample(self, rng: Streams) -> Array:
-        scores = self.possible[rng.runs] * rng.uniform(self.possible.shape[1])
-        return self.model.hypotheses[scores.argmax(axis=1)]
+        scores = self.possible.take(rng.runs, axis=0) * rng.uniform(self.possible.shape[1])
+        return self.model.hypotheses.take(scores.argmax(axis=1), axis=0)
 
     def estimate(self, runs: Array) -> Array:
         return self._chances(runs) @ self.model.hypotheses
@@ -48,4 +48,5 @@ class FinitePosterior(Posterior):
         require_sound("hypotheses", positive=self.possible.sum(axis=1), holds=flags)
 
     def _chances(self, runs: Array) -> Array:
-        return self.possible[runs] / self.possible[runs].sum(axis=1, keepdims=True)
+        possible = self.possible.take(runs, axis=0)
+        return possible / possible.sum(axis=1, keepdims=True)

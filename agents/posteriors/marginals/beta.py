@@ -1,13 +1,12 @@
 """Beta beliefs, whose indices are exact."""
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 
 from agents.posteriors.marginals import beta_indices
-from agents.posteriors.marginals.gaussian import Marginals, standard_gittins
-from ts_gym.numerics.compiled import Array
+from agents.posteriors.marginals.gaussian import Marginals, deviations_above, standard_gittins
+from ts_gym.numerics.compiled import Array, kernel
 
 _MOST_ARMS_FOR_QUADRATURE = 200
 
@@ -30,7 +29,7 @@ class BetaMarginals(Marginals):
         return self.alpha + self.beta
 
     def quantile(self, above: float) -> Array:
-        levels = np.array([[above], [-NormalDist().inv_cdf(above)]])
+        levels = np.array([above]), np.array([deviations_above(above)])
         return beta_indices.solved(beta_indices.QUANTILE, self.alpha, self.beta, *levels)
 
     def gittins(self, horizons: Array) -> Array:
@@ -39,8 +38,9 @@ class BetaMarginals(Marginals):
 
     def confidence_bound(self, log_t: float, optimism: float) -> Array:
         """UCB1, as §7.3 has it."""
-        per_count = 1 / (self.alpha + self.beta)
-        return self.alpha * per_count + optimism * math.sqrt(1.5 * log_t) * np.sqrt(per_count)
+        bounds = np.empty(self.alpha.shape)
+        _fill_ucb1(self.alpha, self.beta, optimism * math.sqrt(1.5 * log_t), bounds)
+        return bounds
 
     def divergence_bound(self, level: float) -> Array:
         successes, failures = self.alpha - self.prior[0], self.beta - self.prior[1]
@@ -65,3 +65,11 @@ class BetaMarginals(Marginals):
         chances = np.zeros(len(allowed))
         chances[allowed] = np.maximum((others * np.diff(cdf)).sum(axis=1), 1e-300)
         return chances / chances.sum()
+
+
+@kernel
+def _fill_ucb1(alpha: Array, beta: Array, bonus: float, out: Array) -> None:
+    for row in range(len(out)):
+        for arm in range(out.shape[1]):
+            count = alpha[row, arm] + beta[row, arm]
+            out[row, arm] = (alpha[row, arm] + bonus * math.sqrt(count)) / count

@@ -17,7 +17,15 @@ def solved(kind: int, alpha: Array, beta: Array, level: Array, deviations: Array
     `deviations` is the answer for a Gaussian, from which the search starts.
     """
     out = np.empty(alpha.shape)
-    _look_up(kind, _memory(kind), *(a.reshape(-1) for a in (alpha, beta, level, deviations, out)))
+    _look_up(
+        kind,
+        _memory(kind),
+        alpha.ravel(),
+        beta.ravel(),
+        level.ravel(),
+        deviations.ravel(),
+        out.ravel(),
+    )
     return out
 
 

@@ -6,7 +6,7 @@ The optimistic Gittins index of an unknown reward R, at a discount γ = 1 − 1/
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from statistics import NormalDist
 from typing import Any
 
@@ -40,7 +40,7 @@ class Marginals:
 
     def quantile(self, above: float) -> Array:
         """The value that is exceeded with chance `above`."""
-        return self.mean - NormalDist().inv_cdf(above) * self.std
+        return self.mean + deviations_above(above) * self.std
 
     def gittins(self, horizons: Array) -> Array:
         return self.mean + standard_gittins(horizons) * self.std
@@ -76,14 +76,20 @@ class LogMarginals(Marginals):
         self.sign = sign
 
     def part_way(self, indices: Array, share: float) -> Array:
-        start = self.mean + self.sign / 2 * self.std * self.std  # θ's mean lies above its median
-        return (1 - share) * start + share * indices
+        out = np.empty(indices.shape)
+        _fill_part_way(self.mean, self.std, self.sign, indices, share, out)
+        return out
 
     def negated(self) -> Marginals:
         to_theta = self.to_theta
         return LogMarginals(
             -self.mean, self.std, self.noise_variance, lambda x: to_theta(-x), -self.sign
         )
+
+
+@lru_cache
+def deviations_above(chance: float) -> float:
+    return -NormalDist().inv_cdf(chance)
 
 
 @cache
@@ -98,8 +104,8 @@ def _standard_indices() -> Array:
 
 def standard_gittins(horizon: Array) -> Array:
     """The index in standard deviations above the mean, for each horizon of 1 or more."""
-    indices = np.log(horizon)
-    _interpolate(_standard_indices(), indices.reshape(-1))
+    indices = np.log(horizon, order="C")
+    _interpolate(_standard_indices(), indices.ravel())
     return indices
 
 
@@ -109,3 +115,13 @@ def _interpolate(table: Array, values: Array) -> None:
         place = min(values[i] / _GRID_STEP, len(table) - 2.0) if values[i] > 0 else 0.0
         below = np.uint32(place)
         values[i] = table[below] + (place - below) * (table[below + np.uint32(1)] - table[below])
+
+
+@kernel
+def _fill_part_way(
+    mean: Array, std: Array, sign: float, indices: Array, share: float, out: Array
+) -> None:
+    for row in range(len(out)):
+        for i in range(out.shape[1]):
+            start = mean[row, i] + sign * std[row, i] ** 2 / 2  # θ's mean lies above its median
+            out[row, i] = (1 - share) * start + share * indices[row, i]

@@ -88,7 +88,8 @@ class Density(NamedTuple):
 
     def resampled(self, times: Array, total: Array, prior: Any) -> "Density":
         """With other counts for the terms, and another prior."""
-        return self._replace(prior=prior, terms=self.terms._replace(times=times, total=total))
+        terms = self.terms._replace(times=times, total=total)
+        return Density(prior, self.likelihood, terms, self.scratch)
 
 
 @kernel

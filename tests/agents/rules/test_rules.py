@@ -196,3 +196,14 @@ def test_gittins_beats_thompson_sampling(env_id, arguments, horizon, runs, most)
         compare(env_id, agents, env_kwargs=arguments, runs=runs, seed=11, jobs=1).summary().regret
     )
     assert regret["Gittins"] < most * regret["TS"]
+
+
+def test_a_candidate_is_judged_by_every_draw_but_its_own():
+    agent = ThompsonSampling(problem=BinomialBridge(4), seed=0)
+    candidates = Candidates(agent, 5, NO_CONTEXT, agent.rng, None)
+    rival = agent.exploit(NO_CONTEXT, agent.rng)
+    paths = np.concatenate([rival, candidates.choices[0]])
+    rewards = -candidates.theta[:, paths].sum(axis=2)  # (draws, paths)
+    others = np.array([np.delete(rewards[:, i], max(i - 1, 0)) for i in range(6)])
+    mean, variance = candidates.moments_beside(rival)
+    np.testing.assert_allclose([mean[0], variance[0]], [others.mean(axis=1), others.var(axis=1)])
