@@ -26,6 +26,7 @@ class Log:
     categories even if they look like numbers. `propensity` is the column with the chance that the
     logging policy gave to the action it took, one such chance for all rows, or "uniform". Only
     estimates need it. `rewards` is "binary" or "real"; by default, binary if each is 0 or 1.
+    `prior` is that of `Decisions`, for the log's `problem`.
     """
 
     def __init__(
@@ -37,7 +38,9 @@ class Log:
         propensity: Any = None,
         categorical: Any = (),
         rewards: str | None = None,
+        prior: Any = None,
     ) -> None:
+        self._prior = prior
         self._declared = checks.one_of("rewards", rewards, ["binary", "real", None])
         verbatim = [action, *listed(categorical)]
         self.table = table = Table(data, expected=[action, reward], verbatim=verbatim)
@@ -97,7 +100,7 @@ class Log:
     def problem(self) -> Decisions:
         """The log's own problem."""
         columns = Columns.of(self.table, self._context, self._categorical)
-        return Decisions(self.arms, columns if self._context else None, self._kind)
+        return Decisions(self.arms, columns if self._context else None, self._kind, self._prior)
 
     def feedback(self, problem: Problem, retired: Sequence[Any] = ()) -> tuple[Array, ...]:
         """The contexts, choices and outcomes, as `problem` sees them, but for `retired` arms'."""

@@ -19,6 +19,7 @@ from agents.interface.drivers import Unnormalised
 from agents.saving import codec
 from agents.saving.files import atomically
 from agents.saving.state import check_state, get_state, set_state
+from agents.saving.upgrades import as_it_was
 from ts_gym import __version__, checks, contracts
 from ts_gym.numerics.compiled import Array
 
@@ -99,21 +100,20 @@ def load(cls: Any, any_built_in: bool, path: Any, env: Any, problem: Any, poster
         with _blaming(f"{path} is not a saved ts-gym agent, or is damaged"):
             members = _Members(zipfile.ZipFile(file))
             header = members.header()
-        if header["format_version"] > FORMAT_VERSION:
+        if (version := header["format_version"]) > FORMAT_VERSION:
             raise ValueError(
-                f"{path} has format version {header['format_version']}, and this ts-gym reads up "
+                f"{path} has format version {version}, and this ts-gym reads up "
                 f"to {FORMAT_VERSION}: upgrade ts-gym to load it"
             )
         with _blaming(f"{path} is damaged"):
             name = str(header["agent"])
-            saved = {
-                key: codec.decode((_SINCE_FORMAT_2 | header)[key], members) for key in _ENCODED
-            }
+            header = _SINCE_FORMAT_2 | header
+            saved = {key: codec.decode(header[key], members, version) for key in _ENCODED}
         cls = _class_named(name, cls, any_built_in, path)
         with _blaming(f"{path} is damaged, or was saved by another version of {name}"):
             # A setting that was added after the file was written keeps its default.
             settings = {k: v for k, v in saved["settings"].items() if k in cls.setting_names()}
-        parts = {"problem": problem, "posterior": posterior}
+        parts = {"problem": as_it_was(problem, version), "posterior": posterior}
         for key, given in parts.items():
             if given is None and isinstance(saved[key], str):
                 raise ValueError(

@@ -7,6 +7,7 @@ import numpy as np
 
 from agents.posteriors.base import PriorOnly
 from agents.posteriors.methods import METHODS
+from agents.saving.upgrades import upgraded
 from ts_gym import problems
 from ts_gym.data.columns import Columns
 from ts_gym.numerics.compiled import Array
@@ -51,12 +52,13 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     return {"kind": kind, "value": encode(content, arrays)}
 
 
-def decode(data: Any, arrays: Any) -> Any:
+def decode(data: Any, arrays: Any, version: int) -> Any:
+    """`version` is that of the format in which it was written."""
     if isinstance(data, list):
-        return [decode(item, arrays) for item in data]
+        return [decode(item, arrays, version) for item in data]
     if not isinstance(data, dict):
         return data
-    kind, content = data["kind"], decode(data["value"], arrays)
+    kind, content = data["kind"], decode(data["value"], arrays, version)
     if kind == "array":
         return arrays[content]
     if kind in _GRAPHS:
@@ -67,5 +69,5 @@ def decode(data: Any, arrays: Any) -> Any:
         graph.add_edges_from(map(tuple, content[1]))
         return graph
     if kind in _CLASSES:
-        return _CLASSES[kind](**content)
+        return _CLASSES[kind](**upgraded(kind, content, version))
     return {"tuple": tuple, "frozenset": frozenset, "dict": dict}[kind](content)

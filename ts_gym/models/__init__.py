@@ -10,6 +10,7 @@ from ts_gym.models.gamma_logistic import GammaLogisticModel
 from ts_gym.models.linear import LinearModel, LogisticModel, SharedLinearModel
 from ts_gym.models.lognormal import CorrelatedLogNormalModel, LogNormalModel
 from ts_gym.models.network import NetworkModel
+from ts_gym.models.pooled import PooledBernoulliModel, PooledGaussianModel
 from ts_gym.models.regression import logistics
 from ts_gym.models.tabular import TabularModel
 from ts_gym.models.unknown_noise import UnknownNoiseModel
@@ -29,6 +30,8 @@ __all__ = [
     "LogisticModel",
     "Model",
     "NetworkModel",
+    "PooledBernoulliModel",
+    "PooledGaussianModel",
     "SharedLinearModel",
     "Support",
     "TabularModel",

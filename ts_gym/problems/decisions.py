@@ -1,6 +1,7 @@
 """A user's own decision problem, in the user's own labels and columns. It has no simulator."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Mapping
+from numbers import Number
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,19 @@ from ts_gym import checks
 from ts_gym.actions.arms import MAX_ARMS, LabelledArms
 from ts_gym.data.columns import Columns
 from ts_gym.data.encoders import LARGEST_FEATURE
-from ts_gym.models import BINARY, BernoulliModel, LogisticModel, UnknownNoiseModel, logistics
+from ts_gym.models import (
+    BINARY,
+    BernoulliModel,
+    LogisticModel,
+    Model,
+    PooledBernoulliModel,
+    PooledGaussianModel,
+    UnknownNoiseModel,
+    logistics,
+)
 from ts_gym.numerics.compiled import Array
 from ts_gym.problems.base import YesOrNo
-from ts_gym.problems.contextual import ContextualProblem
+from ts_gym.problems.contextual import MAX_FEATURES, ContextualProblem
 from ts_gym.problems.live_arms import LiveArms, NewArm, relabelled
 
 _INTERCEPT_VARIANCE = 9.0  # of a logit: rates from 0.2% to 99.8% are within two deviations
@@ -23,30 +33,38 @@ _BINARY_REWARDS = BINARY._replace(
 
 
 class Decisions(LiveArms, ContextualProblem):
-    """Choose among `arms`, which are labels, given `columns`, for "binary" or "real" `rewards`.
+    """Choose among `arms`, which are labels, for "binary" or "real" `rewards`.
 
-    Binary rewards get Beta arms, or a logistic model for each arm if there are columns. Real ones
-    get the model of `LinearBandit`. `Log.problem` builds one from a log.
+    `context` is what is known before each choice: a DataFrame of example rows, or a number of
+    numeric features. Each arm always has an intercept.
+
+    The prior is learned, unless `prior` fixes it. For binary rewards with no context that is the
+    (α, β) of a Beta for every arm. Otherwise it is the variance of a weight: in logits for binary
+    rewards, and as a multiple of the noise variance for real ones.
+
+    >>> from agents import ThompsonSampling
+    >>> agent = ThompsonSampling(problem=Decisions(["red", "blue"]), seed=0)
+    >>> agent.update(None, ["red", "blue", "blue"], [0, 1, 1])
+    >>> agent.predict(None, deterministic=True)[0]
+    'blue'
     """
 
     context_range = (-LARGEST_FEATURE, LARGEST_FEATURE)
 
     def __init__(
-        self, arms: Sequence[Any], columns: Columns | None = None, rewards: str = "binary"
+        self, arms: Iterable[Any], context: Any = None, rewards: str = "binary", prior: Any = None
     ) -> None:
-        n_arms = checks.whole("the number of arms", len(arms), 1, MAX_ARMS)
-        self.actions = LabelledArms(arms.tolist() if isinstance(arms, np.ndarray) else arms)
-        self.arms, self.columns = self.actions.names, columns
+        self.actions = LabelledArms(_labels(arms))
+        self.arms = self.actions.names
+        self.columns, size = _read_context(context)
+        # Files and copies are built from these, and should not carry the user's rows.
+        self.arguments["arms"] = list(self.arms)
+        if context is not None:
+            self.arguments["context"] = self.columns or size
+        self._set_features(size)
         self.is_binary = checks.one_of("rewards", rewards, ["binary", "real"]) == "binary"
         self.support = _BINARY_REWARDS if self.is_binary else None
-        size = 0 if columns is None else columns.n_features
-        self._set_features(size)
-        if not self.is_binary:
-            self.model = UnknownNoiseModel((n_arms, 1 + size), 1.0)
-        elif size:
-            self.model = LogisticModel((n_arms, 1 + size), 0.0, [_INTERCEPT_VARIANCE] + [1] * size)
-        else:
-            self.model = BernoulliModel(n_arms)
+        self.model = (_binary_model if self.is_binary else _real_model)(len(self.arms), size, prior)
 
     def link(self, scores: Array) -> Array:
         return logistics(scores) if isinstance(self.model, LogisticModel) else scores
@@ -56,3 +74,52 @@ class Decisions(LiveArms, ContextualProblem):
 
     def with_arms(self, kept: list[int], added: NewArm | None = None) -> Self:
         return self.replace(arms=relabelled(self.arms, kept, added))
+
+
+def _labels(arms: Any) -> list[Any]:
+    """A set is refused, as its order differs from one process to the next."""
+    allowed = 'a list of labels, such as ["red", "blue"] or range(3)'
+    is_listed = isinstance(arms, Iterable) and getattr(arms, "ndim", 1) == 1
+    if not is_listed or isinstance(arms, str | bytes | Mapping | set | frozenset):
+        raise checks.refusal("arms", allowed, arms)
+    labels = arms.tolist() if hasattr(arms, "tolist") else list(arms)
+    if not all(isinstance(label, Hashable) for label in labels):
+        raise checks.refusal("arms", allowed, arms)
+    checks.whole("the number of arms", len(labels), 1, MAX_ARMS)
+    return labels
+
+
+def _read_context(context: Any) -> tuple[Columns | None, int]:
+    """How to encode the user's columns, if there are any, and the number of features."""
+    if context is None or isinstance(context, Number):
+        return None, checks.whole("context", context or 0, 0, MAX_FEATURES)
+    if not isinstance(context, Columns):
+        if not hasattr(type(context), "columns"):
+            raise checks.refusal("context", "a DataFrame of example rows, or a number", context)
+        from ts_gym.data.table import Table  # here, as it imports pandas
+
+        table = Table(context)
+        context = Columns.of(table, table.names)
+    return context, context.n_features
+
+
+def _binary_model(n_arms: int, size: int, prior: Any) -> Model:
+    if size:
+        variances = [_INTERCEPT_VARIANCE] + [_weight_variance(prior)] * size
+        return LogisticModel((n_arms, 1 + size), 0.0, variances)
+    if prior is None:
+        return PooledBernoulliModel(n_arms)
+    if any(np.ndim(part) for part in checks.pair("prior", prior, "(alpha, beta)")):
+        raise checks.refusal("prior", "two numbers, which all the arms share", prior)
+    return BernoulliModel(n_arms, prior)
+
+
+def _real_model(n_arms: int, size: int, prior: Any) -> Model:
+    if prior is None and not size:
+        return PooledGaussianModel(n_arms)
+    return UnknownNoiseModel((n_arms, 1 + size), _weight_variance(prior))
+
+
+def _weight_variance(prior: Any) -> float:
+    name = "prior (with a context or real rewards, the variance of a weight)"
+    return 1.0 if prior is None else checks.number(name, prior, 1e-12, 1e12)

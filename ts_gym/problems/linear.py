@@ -6,7 +6,7 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.arms import MAX_ARMS, Arms
-from ts_gym.models import UnknownNoiseModel
+from ts_gym.models import PooledGaussianModel, UnknownNoiseModel
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
 from ts_gym.problems.contextual import MAX_FEATURES, ContextualProblem
@@ -17,9 +17,11 @@ class LinearBandit(LiveArms, ContextualProblem):
     """Arm k pays θₖ₀ + θₖ · features, plus Gaussian noise. With no features, plain Gaussian arms.
 
     Agents learn each arm's noise, and their prior has no units: `prior_variance` is that of a
-    weight, as a multiple of the noise variance. The env draws features from U(−1, 1) and weights
-    from N(0, 1), adds noise of `noise_std`, and multiplies the reward by `reward_scale`. It also
-    takes the true `weights`: a row for each arm, with the intercept first, or each arm's mean.
+    weight, as a multiple of the noise variance. By default it is 1, and plain arms learn theirs.
+
+    The env draws features from U(−1, 1) and weights from N(0, 1), adds noise of `noise_std`, and
+    multiplies the reward by `reward_scale`. It also takes the true `weights`: a row for each arm,
+    with the intercept first, or each arm's mean.
     """
 
     context_range = (-1.0, 1.0)
@@ -28,7 +30,7 @@ class LinearBandit(LiveArms, ContextualProblem):
         self,
         n_arms: int = 3,
         n_features: int = 5,
-        prior_variance: float = 1.0,
+        prior_variance: float | None = None,
         noise_std: Any = 1.0,
         reward_scale: float = 1.0,
     ) -> None:
@@ -37,7 +39,11 @@ class LinearBandit(LiveArms, ContextualProblem):
         self.noise_std = checks.numbers("noise_std", noise_std, (self.n_arms,), 0, 1e12)
         self.reward_scale = checks.number("reward_scale", reward_scale, 1e-12, 1e12)
         self.actions = Arms(self.n_arms)
-        self.model = UnknownNoiseModel((n_arms, 1 + n_features), prior_variance, self.reward_scale)
+        if prior_variance is None and not n_features:
+            self.model = PooledGaussianModel(n_arms, self.reward_scale)
+        else:
+            variance = 1.0 if prior_variance is None else prior_variance
+            self.model = UnknownNoiseModel((n_arms, 1 + n_features), variance, self.reward_scale)
 
     @classmethod
     def setup(cls, weights: Any = None, **arguments: Any) -> tuple[Self, Any]:

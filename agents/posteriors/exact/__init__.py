@@ -1,5 +1,23 @@
 """Posteriors in closed form. Importing a file registers its posterior with its model."""
 
-from agents.posteriors.exact import beta, finite, linear, lognormal, tabular, unknown_noise
+from agents.posteriors.exact import (
+    beta,
+    finite,
+    linear,
+    lognormal,
+    pooled_beta,
+    pooled_gaussian,
+    tabular,
+    unknown_noise,
+)
 
-__all__ = ["beta", "finite", "linear", "lognormal", "tabular", "unknown_noise"]
+__all__ = [
+    "beta",
+    "finite",
+    "linear",
+    "lognormal",
+    "pooled_beta",
+    "pooled_gaussian",
+    "tabular",
+    "unknown_noise",
+]

@@ -70,7 +70,7 @@ def covers(row, truth):
 def test_fit_counts_each_action_s_successes():
     rewards = FRAME.groupby("action").reward
     expected = (rewards.sum() + 1) / (rewards.size() + 2)
-    assert fitted(Log(FRAME)).posterior.mean() == pytest.approx(expected.to_numpy())
+    assert fitted(Log(FRAME, prior=(1, 1))).posterior.mean() == pytest.approx(expected.to_numpy())
 
 
 def test_fit_takes_a_table_and_numeric_features():

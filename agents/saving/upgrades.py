@@ -1,0 +1,46 @@
+"""What a problem's arguments meant in the formats of earlier releases.
+
+A file holds only the arguments that were given. When a default changes, an old file must still get
+the old one, or its state would belong to another model. So each change adds a line here, which
+spells the old default out. Saving again then keeps it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from ts_gym import contracts
+from ts_gym.problems import BUILT_IN, Problem
+
+Arguments = dict[str, Any]
+
+
+def _decisions_of_format_1(given: Arguments) -> Arguments:
+    given = {"context" if name == "columns" else name: value for name, value in given.items()}
+    has_beta_arms = given.get("rewards", "binary") == "binary" and not given.get("context")
+    return {"prior": (1, 1) if has_beta_arms else 1.0} | given
+
+
+# For each format, and each class by name: its arguments in the terms of the next format.
+_UPGRADES: dict[int, dict[str, Callable[[Arguments], Arguments]]] = {
+    1: {
+        "Decisions": _decisions_of_format_1,
+        "LinearBandit": lambda given: {"prior_variance": 1.0} | given,
+    },
+}
+
+
+def upgraded(kind: str, arguments: Arguments, version: int) -> Arguments:
+    """The arguments that build now what these built when that format was written."""
+    for old, upgrades in _UPGRADES.items():
+        if version <= old and kind in upgrades:
+            arguments = upgrades[kind](arguments)
+    return arguments
+
+
+def as_it_was(problem: Any, version: int) -> Any:
+    """A problem that is passed to `load`, with the defaults of the file's time."""
+    builder = contracts.definer(type(problem), "__init__")
+    if not isinstance(problem, Problem) or builder not in BUILT_IN.values():
+        return problem
+    arguments = upgraded(builder.__name__, problem.arguments, version)
+    return problem if arguments.keys() == problem.arguments.keys() else type(problem)(**arguments)
