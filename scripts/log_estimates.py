@@ -31,7 +31,7 @@ def replays(logging):
     """New users only, so that `live_thompson` is the very agent that is replayed."""
     frames = (simulate(2000, logging, seed).query("user == 'new'") for seed in range(LOGS))
     found = pd.concat(
-        replay(Log(frame), {"TS": ThompsonSampling}, seed=seed).summary
+        replay(Log(frame, prior=(1, 1)), {"TS": ThompsonSampling}, seed=seed).summary
         for seed, frame in enumerate(frames)
     )
     found["truth"] = live_thompson(found.horizon.max(), users=1)[found.horizon]

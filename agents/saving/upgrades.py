@@ -25,6 +25,7 @@ _UPGRADES: dict[int, dict[str, Callable[[Arguments], Arguments]]] = {
     1: {
         "Decisions": _decisions_of_format_1,
         "LinearBandit": lambda given: {"prior_variance": 1.0} | given,
+        "ShortestPath": lambda given: {"prior_variance": 1.0, "noise_variance": 1.0} | given,
     },
 }
 

@@ -10,7 +10,7 @@ from ts_gym.models.gamma_logistic import GammaLogisticModel
 from ts_gym.models.linear import LinearModel, LogisticModel, SharedLinearModel
 from ts_gym.models.lognormal import CorrelatedLogNormalModel, LogNormalModel
 from ts_gym.models.network import NetworkModel
-from ts_gym.models.pooled import PooledBernoulliModel, PooledGaussianModel
+from ts_gym.models.pooled import PooledBernoulliModel, PooledGaussianModel, PooledLogNormalModel
 from ts_gym.models.regression import logistics
 from ts_gym.models.tabular import TabularModel
 from ts_gym.models.unknown_noise import UnknownNoiseModel
@@ -32,6 +32,7 @@ __all__ = [
     "NetworkModel",
     "PooledBernoulliModel",
     "PooledGaussianModel",
+    "PooledLogNormalModel",
     "SharedLinearModel",
     "Support",
     "TabularModel",

@@ -7,7 +7,7 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.base import PADDING
-from ts_gym.models import Evidence, LogNormalModel
+from ts_gym.models import Evidence, LogNormalModel, PooledLogNormalModel
 from ts_gym.numerics.compiled import Array
 from ts_gym.problems.travel import TimedPathProblem
 
@@ -18,7 +18,11 @@ class ShortestPath(TimedPathProblem):
     """Log-normal travel times on any networkx graph.
 
     An edge's "weight" is its prior mean time, and a weight of 0 is a known constant. Without
-    weights, ln θₑ has the mean `prior_mean`. `setup` takes the env's further arguments.
+    weights, ln θₑ has the mean `prior_mean`.
+
+    Agents learn the `noise_variance` from their trips, unless it is given. They learn the prior's
+    level and variance too, unless either is given. The env simulates with variances of 1 by
+    default. `setup` takes its further arguments.
     """
 
     def __init__(
@@ -27,8 +31,8 @@ class ShortestPath(TimedPathProblem):
         source: Hashable,
         target: Hashable,
         prior_mean: Any = None,
-        prior_variance: Any = 1.0,
-        noise_variance: float = 1.0,
+        prior_variance: Any = None,
+        noise_variance: float | None = None,
     ) -> None:
         import networkx as nx
 
@@ -38,7 +42,9 @@ class ShortestPath(TimedPathProblem):
             allowed = "a networkx graph (the env also reads lists and files)"
             raise checks.refusal("graph", allowed, graph)
         super().__init__(read_graph(graph)[0], source, target)
-        variance = checks.numbers("prior_variance", prior_variance, (len(self.edges),), 1e-12, 100)
+        learns_prior = prior_mean is None and prior_variance is None
+        variance = 1.0 if prior_variance is None else prior_variance
+        variance = checks.numbers("prior_variance", variance, (len(self.edges),), 1e-12, 100)
         weights = np.array([time for *_, time in self.graph.edges(data="weight", default=np.nan)])
         self.has_weights, self.is_free = not np.isnan(weights).all(), weights == 0
         if self.has_weights and prior_mean is not None:
@@ -49,9 +55,12 @@ class ShortestPath(TimedPathProblem):
             prior_mean = np.log(np.where(self.is_free, 1, weights)) - variance / 2
         elif prior_mean is None:
             prior_mean = _BRIDGE_PRIOR_MEAN
-        self.model = LogNormalModel(
-            len(weights), prior_mean, variance, noise_variance, self.is_free
-        )
+        size, is_free = len(weights), self.is_free
+        if learns_prior or noise_variance is None:
+            given = None if learns_prior else variance
+            self.model = PooledLogNormalModel(size, prior_mean, given, noise_variance, is_free)
+        else:
+            self.model = LogNormalModel(size, prior_mean, variance, noise_variance, is_free)
 
     @classmethod
     def setup(

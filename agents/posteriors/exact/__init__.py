@@ -7,6 +7,7 @@ from agents.posteriors.exact import (
     lognormal,
     pooled_beta,
     pooled_gaussian,
+    pooled_lognormal,
     tabular,
     unknown_noise,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "lognormal",
     "pooled_beta",
     "pooled_gaussian",
+    "pooled_lognormal",
     "tabular",
     "unknown_noise",
 ]

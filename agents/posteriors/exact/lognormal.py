@@ -1,6 +1,7 @@
 """The log-normal posterior of independent edge times (§4, example 4.1)."""
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class LogNormalPosterior(Conjugate):
     """ln θₑ ~ N(`mu`, `sigma`²), independently for each edge."""
 
     model: LogNormalModel
-    state_names = ("mu", "sigma")
+    state_names: ClassVar[tuple[str, ...]] = ("mu", "sigma")
 
     def __init__(self, model: LogNormalModel, rng: Streams) -> None:
         self.model = model
@@ -46,7 +47,10 @@ class LogNormalPosterior(Conjugate):
         if features is not None:
             return None
         mu, sigma = self.mu.take(runs, axis=0), self.sigma.take(runs, axis=0)
-        return LogMarginals(mu, sigma, self.model.noise_variance, np.exp)
+        return LogMarginals(mu, sigma, self.noise_variance(runs), np.exp)
+
+    def noise_variance(self, runs: Array) -> Any:
+        return self.model.noise_variance
 
     def restored(self) -> None:
         known = np.isfinite(self.mu) | (self.mu == self.model.log_scale)

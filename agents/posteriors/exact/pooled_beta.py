@@ -6,36 +6,45 @@ from typing import Any
 import numpy as np
 
 from agents.posteriors.base import Conjugate, require_sound
-from agents.posteriors.exact.pooling import fit_beta, is_due
+from agents.posteriors.exact.pooling import DUE, fit_beta, is_due, log_beta
 from agents.posteriors.exact.registry import conjugate_to
-from agents.posteriors.marginals.beta import BetaMarginals
+from agents.posteriors.marginals.beta_mixture import BetaMixtureMarginals
 from ts_gym.models import Evidence, PooledBernoulliModel
 from ts_gym.numerics import draws
 from ts_gym.numerics.arrays import for_each_run, zeros
 from ts_gym.numerics.compiled import Array, allocating_kernel, checked_kernel, kernel
 from ts_gym.numerics.streams import Streams
 
+ODD_ARMS = 0.1  # how many of the arms are expected to be unlike the rest
+_CERTAIN = 1e100  # a Bayes factor that need grow no further
+
 
 @conjugate_to(PooledBernoulliModel)
 class PooledBetaPosterior(Conjugate):
-    """θₖ ~ Beta(α + `successes`, β + `failures`), where (α, β) is the run's fitted `prior`."""
+    """θₖ ~ Beta(α + `successes`, β + `failures`), where (α, β) is the run's fitted `prior`.
 
-    state_names = ("successes", "failures", "prior", "news")
+    There is a small chance that an arm is odd, and has the flat prior instead. `oddness` is the
+    Bayes factor for that. So however alike the others are, no arm is written off unseen.
+    """
+
+    state_names = ("successes", "failures", "oddness", "prior", "news")
 
     def __init__(self, model: PooledBernoulliModel, rng: Streams) -> None:
         self.model = model
         self.successes, self.failures = (zeros(len(rng), *model.shape) for _ in range(2))
+        self.oddness = for_each_run(np.ones(model.shape), rng)
         self.prior = for_each_run(np.ones(2), rng)
         self.news = zeros(len(rng))
+        self._odds = ODD_ARMS / model.shape[0]  # that an arm is odd, before its evidence
 
     def update(self, evidence: Evidence, rng: Streams) -> None:
-        successes, failures, news = self.successes, self.failures, self.news
-        if _count(successes, failures, news, rng.runs, evidence.units, evidence.values):
-            _refit(successes, failures, news, self.prior)
+        state = self._state()
+        if _count(*state, self.news, rng.runs, evidence.units, evidence.values):
+            _refit(*state, self.news)
 
     def sample(self, rng: Streams) -> Array:
         theta = np.empty((len(rng.runs), self.successes.shape[1]))
-        _draw(self.successes, self.failures, self.prior, rng.state, rng.runs, theta)
+        _draw(*self._state(), self._odds, rng.state, rng.runs, theta)
         return theta
 
     def estimate(self, runs: Array) -> Array:
@@ -48,57 +57,92 @@ class PooledBetaPosterior(Conjugate):
     def marginals(self, runs: Array, features: Array | None = None) -> Any:
         if features is not None:
             return None
-        prior = self.prior.take(runs, axis=0)
-        alpha, beta = prior[:, :1], prior[:, 1:]
-        successes, failures = self.successes.take(runs, axis=0), self.failures.take(runs, axis=0)
-        return BetaMarginals(alpha + successes, beta + failures, (alpha, beta))
+        successes, failures, oddness, prior = (part.take(runs, axis=0) for part in self._state())
+        return BetaMixtureMarginals(successes, failures, prior, self._odds * oddness)
 
     def restored(self) -> None:
-        counts = np.append(self.successes, self.failures)
-        require_sound("counts", counts, self.news, positive=self.prior, holds=counts >= 0)
+        amounts = np.stack([self.successes, self.failures, self.oddness])
+        require_sound("counts", amounts, self.news, positive=self.prior, holds=amounts >= 0)
 
     def renumber(self, numbers: Array) -> None:
-        self.news[:] = np.inf  # an arm that has gone has no more say in the prior
-        _refit(self.successes, self.failures, self.news, self.prior)
+        if (numbers < 0).any():  # an arm that has gone has no more say in the prior
+            self.news[:] = DUE
+            _refit(*self._state(), self.news)
 
     def natural(self) -> list[Array]:
         return [self.successes.copy(), self.failures.copy()]
 
     def set_natural(self, parameters: list[Array]) -> None:
         self.successes, self.failures = (np.maximum(counts, 0) for counts in parameters)
+        _weigh_oddness(*self._state())
+
+    def _state(self) -> tuple[Array, Array, Array, Array]:
+        return self.successes, self.failures, self.oddness, self.prior
+
+
+@kernel
+def _draw(
+    successes: Array,
+    failures: Array,
+    oddness: Array,
+    prior: Array,
+    prior_odds: float,
+    state: Array,
+    runs: Array,
+    out: Array,
+) -> None:
+    for row, run in enumerate(runs):
+        for k in range(out.shape[1]):
+            odds = prior_odds * oddness[run, k]
+            is_odd = draws.uniform(state, run) * (1 + odds) < odds
+            alpha, beta = (1.0, 1.0) if is_odd else (prior[run, 0], prior[run, 1])
+            out[row, k] = draws.beta(state, run, alpha + successes[run, k], beta + failures[run, k])
 
 
 @checked_kernel
 def _count(
-    successes: Array, failures: Array, news: Array, runs: Array, units: Array, values: Array
+    successes: Array,
+    failures: Array,
+    oddness: Array,
+    prior: Array,
+    news: Array,
+    runs: Array,
+    units: Array,
+    values: Array,
 ) -> bool:
     """Returns whether any run's prior is now due to be fitted."""
     due = False
     for row, run in enumerate(runs):
         for j, value in enumerate(values[row]):
             if not math.isnan(value):
-                unit = units[row, j]
-                news[run] += value / (successes[run, unit] + 1)
-                news[run] += (1 - value) / (failures[run, unit] + 1)
-                successes[run, unit] += value
-                failures[run, unit] += 1 - value
+                k = units[row, j]
+                alike, side = (successes, 0) if value else (failures, 1)
+                plays = successes[run, k] + failures[run, k]
+                # The chance of this outcome, under each prior.
+                flat = (1 + alike[run, k]) / (2 + plays)
+                pooled = (prior[run, side] + alike[run, k]) / (prior[run].sum() + plays)
+                oddness[run, k] = min(oddness[run, k] * flat / pooled, _CERTAIN)
+                alike[run, k] += 1
+                news[run] += 1 / alike[run, k]
         due |= is_due(news[run], successes.shape[1])
     return due
 
 
 @allocating_kernel
-def _refit(successes: Array, failures: Array, news: Array, prior: Array) -> None:
+def _refit(successes: Array, failures: Array, oddness: Array, prior: Array, news: Array) -> None:
     for run in range(len(news)):
         if is_due(news[run], successes.shape[1]):
             prior[run, 0], prior[run, 1] = fit_beta(successes[run], failures[run])
-            news[run] = 0
+            news[run], own = 0, slice(run, run + 1)
+            _weigh_oddness(successes[own], failures[own], oddness[own], prior[own])
 
 
 @kernel
-def _draw(
-    successes: Array, failures: Array, prior: Array, state: Array, runs: Array, out: Array
-) -> None:
-    for row, run in enumerate(runs):
+def _weigh_oddness(successes: Array, failures: Array, oddness: Array, prior: Array) -> None:
+    for run in range(len(prior)):
         alpha, beta = prior[run, 0], prior[run, 1]
-        for k in range(out.shape[1]):
-            out[row, k] = draws.beta(state, run, alpha + successes[run, k], beta + failures[run, k])
+        before = log_beta(alpha, beta)
+        for k in range(oddness.shape[1]):
+            s, f = successes[run, k], failures[run, k]
+            flat, pooled = log_beta(1 + s, 1 + f), log_beta(alpha + s, beta + f) - before
+            oddness[run, k] = min(math.exp(flat - pooled), _CERTAIN)

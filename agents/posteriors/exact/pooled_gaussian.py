@@ -5,7 +5,14 @@ import math
 import numpy as np
 
 from agents.posteriors.base import Conjugate, require_sound
-from agents.posteriors.exact.pooling import NOISE_WORTHS, fit_gaussian, fit_noise, is_due, shrunk
+from agents.posteriors.exact.pooling import (
+    DUE,
+    NOISE_WORTHS,
+    fit_gaussian,
+    fit_noise,
+    is_due,
+    shrunk,
+)
 from agents.posteriors.exact.registry import conjugate_to
 from agents.posteriors.exact.tallies import Tallies, tally
 from agents.posteriors.marginals.gaussian import Marginals
@@ -17,7 +24,7 @@ from ts_gym.numerics.streams import Streams
 
 # The columns of `prior`: those of `fit_gaussian` and `fit_noise`, and the best arm's mean reward.
 LEVEL, SPREAD, NOISE, WORTH, LEADER = range(5)
-_DUE = 1e9  # as `news`, it asks for a fit
+_ODD = 3.0  # an arm is unlike the rest if its mean is this many deviations from their level
 
 
 @conjugate_to(PooledGaussianModel)
@@ -30,7 +37,7 @@ class PooledGaussianPosterior(Conjugate):
         self.model = model
         self.tallies = Tallies.empty(len(rng), model.shape[0])
         self.prior = for_each_run(np.array([0.0, 1.0, 1.0, NOISE_WORTHS[0], 0.0]), rng)
-        self.news = zeros(len(rng)) + _DUE
+        self.news = zeros(len(rng)) + DUE
 
     def update(self, evidence: Evidence, rng: Streams) -> None:
         if _count(*self.tallies, self.prior, self.news, rng.runs, evidence.units, evidence.values):
@@ -58,8 +65,9 @@ class PooledGaussianPosterior(Conjugate):
         require_sound("prior", self.prior, self.news, positive=variances, holds=has_variance)
 
     def renumber(self, numbers: Array) -> None:
-        self.news[:] = _DUE  # an arm that has gone has no more say in the prior
-        _refit(*self.tallies, self.prior, self.news, np.arange(len(self.news)))
+        if (numbers < 0).any():  # an arm that has gone has no more say in the prior
+            self.news[:] = DUE
+            _refit(*self.tallies, self.prior, self.news, np.arange(len(self.news)))
 
     def natural(self) -> list[Array]:
         return self.tallies.sums()
@@ -77,7 +85,10 @@ class PooledGaussianPosterior(Conjugate):
 def _belief(count: float, mean: float, squares: float, prior: Array) -> tuple[float, ...]:
     """One arm's t: its centre, its scale, the arm's noise variance, and the degrees of freedom."""
     noise, freedom = _noise(count, mean, squares, prior)
-    centre, variance = shrunk(prior[LEVEL], prior[SPREAD], mean, count / noise)
+    spread = prior[SPREAD]
+    if count:  # an arm that is unlike the rest gets a prior wide enough to explain it
+        spread = max(spread, ((mean - prior[LEVEL]) / _ODD) ** 2 - noise / count)
+    centre, variance = shrunk(prior[LEVEL], spread, mean, count / noise)
     return centre, math.sqrt(variance), noise, freedom
 
 
@@ -145,7 +156,7 @@ def _count(
                 expected = means[run, k] if counts[run, k] else prior[run, LEVEL]
                 surprise = (value - expected) ** 2 / (prior[run, NOISE] + prior[run, SPREAD])
                 tally(counts, means, squares, run, k, value)
-                news[run] += min(max(surprise / 4, 1.0), _DUE) / counts[run, k]
+                news[run] += min(max(surprise / 4, 1.0), DUE) / counts[run, k]
         due |= is_due(news[run], counts.shape[1])
     return due
 
@@ -158,7 +169,7 @@ def _refit(
         if is_due(news[run], counts.shape[1]) and counts[run].any():
             seen = counts[run] > 0
             has_scale = _fit(counts[run][seen], means[run][seen], squares[run][seen], prior[run])
-            news[run] = 0 if has_scale else _DUE
+            news[run] = 0 if has_scale else DUE
 
 
 @allocating_kernel

@@ -51,15 +51,19 @@ class BetaMarginals(Marginals):
         failures.to_theta = lambda x: 1 - self.to_theta(x)
         return failures
 
+    def components(self) -> tuple[Array, Array, Array]:
+        """Row 0 as a mixture of Betas: their shares, α and β, each (components, n)."""
+        return np.ones_like(self.alpha[:1]), self.alpha[:1], self.beta[:1]
+
     def chance_of_the_largest(self, allowed: Array) -> Array | None:
         """∫ Πⱼ≠ₖ Fⱼ dFₖ, on a grid of all the arms' quantiles."""
         from scipy.special import betainc, betaincinv
 
-        a, b = self.alpha[0, allowed, None], self.beta[0, allowed, None]
-        if len(a) > _MOST_ARMS_FOR_QUADRATURE or min(a.min(), b.min()) < 0.2:
+        shares, a, b = (part[:, allowed, None] for part in self.components())
+        if a.shape[1] > _MOST_ARMS_FOR_QUADRATURE or min(a.min(), b.min()) < 0.2:
             return None  # too slow, or too much mass within rounding of 0 and 1
-        levels = (1 - np.cos(np.linspace(0, np.pi, max(4000 // len(a), 100)))) / 2
-        cdf = betainc(a, b, np.unique(betaincinv(a, b, levels)))
+        levels = (1 - np.cos(np.linspace(0, np.pi, max(4000 // a.size, 100)))) / 2
+        cdf = (shares * betainc(a, b, np.unique(betaincinv(a, b, levels)))).sum(axis=0)
         middle = np.maximum((cdf[:, 1:] + cdf[:, :-1]) / 2, 1e-300)
         others = np.exp(np.log(middle).sum(axis=0) - np.log(middle))
         chances = np.zeros(len(allowed))

@@ -114,7 +114,8 @@ def test_every_rule_plays_a_new_arm_and_never_a_removed_one(rule):
 
 
 def test_labelled_arms_keep_their_labels():
-    agent = ThompsonSampling(problem=problems.Decisions(["red", "green", "blue"]), seed=0)
+    problem = problems.Decisions(["red", "green", "blue"], prior=(1, 1))
+    agent = ThompsonSampling(problem=problem, seed=0)
     agent.update(None, ["red", "blue", "blue"], [0, 1, 1])
     assert agent.add_arm("pink") == "pink"
     agent.remove_arm("green")

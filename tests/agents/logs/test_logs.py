@@ -178,7 +178,7 @@ def test_replay_matches_live_runs_and_its_intervals_cover(logging):
     rows = round(100 / LOGGING[logging].min())
     # Only new users, so that the actions differ and there is something to learn.
     frames = (simulate(2 * rows, logging, seed).query("user == 'new'") for seed in range(150))
-    found = replayed(map(Log, frames), ThompsonSampling)
+    found = replayed((Log(frame, prior=(1, 1)) for frame in frames), ThompsonSampling)
     truth = live_thompson(160, users=1)[found.horizon]
     assert found.horizon.mean() == pytest.approx(100, rel=0.05)
     assert abs((found.reward - truth).mean()) < 3.5 * found.reward.sem()

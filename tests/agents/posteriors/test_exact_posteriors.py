@@ -25,7 +25,9 @@ def assert_same_belief(agent, other, rtol=1e-6):
 
 
 def stream_of(env_id, n):
-    env = make(env_id)
+    # A learned prior is fitted only now and then, so it depends a little on the steps' order.
+    fixed = {"prior_variance": 1, "noise_variance": 1} if env_id == "ShortestPath-v0" else {}
+    env = make(env_id, **fixed)
     return env, known.random_steps(env, 3 if env_id == "DeepChain-v0" else n)
 
 

@@ -45,3 +45,23 @@ def test_a_new_file_keeps_the_new_default(tmp_path):
     agent.update(None, ["a", "b"] * 200, [0] * 400)
     agent.save(tmp_path / "new")
     assert Agent.load(tmp_path / "new").posterior.mean()[2] < 0.1
+
+
+@pytest.mark.parametrize(
+    ("name", "noise", "spread"),
+    [("graph", 1, 1), ("graph-noise", 0.04, 1), ("graph-spread", 1, 0.25)],
+)
+def test_a_router_carries_on_under_its_fixed_variances(name, noise, spread):
+    agent = Agent.load(FOLDER / "defaults" / name)
+    assert agent.problem.model.variance == pytest.approx(spread)
+    direct = agent.problem.edges.index((0, 2))
+    with np.load(FOLDER / "defaults" / f"{name}.zip") as saved:
+        mu, precision = saved["belief.mu"][0, direct], saved["belief.sigma"][0, direct] ** -2
+    driven = np.arange(3) == direct
+    agent.update(
+        None, agent.problem.encode([0, 2]), -9, {"observed": driven, "outcome": 9 * driven}
+    )
+    mu = (precision * mu + (np.log(9) + noise / 2) / noise) / (precision + 1 / noise)
+    assert agent.posterior.mean()[direct] == pytest.approx(
+        np.exp(mu + 0.5 / (precision + 1 / noise))
+    )
