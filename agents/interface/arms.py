@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from agents.interface.connection import Connection, Spelling
-from agents.saving.state import holders, leaves, set_state, shallow_copy
+from agents.saving.state import leaves, set_state, shallow_copy
 from ts_gym.actions import Arms, LabelledArms
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
@@ -79,10 +79,7 @@ def _move(agent: Agent, problem: Any, places: Array, spelling: Spelling) -> None
         state[path] = (
             blank if differing else np.array(state[path]) if np.ndim(blank) else state[path]
         )
-    set_state(moved, state)
-    for holder in holders(moved):
-        if hasattr(holder, "renumber"):
-            holder.renumber(places)
+    set_state(moved, state, places)
     moved.connection = Connection(problem, None, spelling)
     vars(agent).update(vars(moved))  # one assignment, which an interrupt cannot split
 

@@ -71,9 +71,12 @@ def check_state(rule: Any) -> None:
             )
 
 
-def set_state(rule: Any, state: dict[str, Any]) -> None:
+def set_state(rule: Any, state: dict[str, Any], places: Any = None) -> None:
+    """If the arms have moved to new `places`, holders hear of it before they check themselves."""
     _rebuilt(rule, "", state)
     for holder in holders(rule):
+        if places is not None and hasattr(holder, "renumber"):
+            holder.renumber(places)
         if hasattr(holder, "restored"):
             holder.restored()
 

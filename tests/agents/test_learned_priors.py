@@ -91,6 +91,17 @@ def test_a_run_acts_the_same_alone_and_in_a_batch(case, posterior):
     np.testing.assert_array_equal(last_draws([4, 5, 6])[1], last_draws([5])[0])
 
 
+@pytest.mark.parametrize("kind", ["binary", "real"])
+@pytest.mark.parametrize("posterior", FORGETTING, ids=str)
+def test_arms_come_and_go(kind, posterior):
+    agent = ThompsonSampling(problem=Decisions(list("abc"), rewards=kind), posterior=posterior)
+    agent.update(None, list("abc") * 20, [0, 0, 1] * 20)
+    agent.remove_arm("a")
+    agent.add_arm("d")
+    agent.update(None, list("dd") * 10, [0, 1] * 10)
+    assert agent.posterior.mean().ravel() == pytest.approx([0, 1, 0.5], abs=0.25)
+
+
 class Interrupted(ThompsonSampling):
     fails = False
 
