@@ -16,9 +16,9 @@ from ts_gym.problems import Problem
 
 _HOW_TO_PASS_A_PROBLEM = """\
 {what}, so the agent needs problem=. For example:
-    from ts_gym.problems import BernoulliBandit, LinearBandit
-    ThompsonSampling(env, problem=BernoulliBandit(n_arms={n}))  # rewards of 0 or 1
-    ThompsonSampling(env, problem=LinearBandit(n_arms={n}, n_features={d}))  # any rewards"""
+    from ts_gym.problems import Decisions
+    ThompsonSampling(env, problem=Decisions(range({n})))  # rewards of 0 or 1, and no context
+    ThompsonSampling(env, problem=Decisions(range({n}), context={d}, rewards="real"))"""
 
 
 def problem_of(driver: Driver | None) -> Problem:

@@ -76,6 +76,9 @@ class FeedbackReader:
             self._checked[actions, action, outcome.item()] = choices, outcome
         return context, choices, outcome, instance
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_checked": {}}  # which another thread may be filling
+
     def _batch(
         self, obs: Any, actions: Any, reward: Any, info: Any, next_obs: Any, terminated: Any
     ) -> Feedback | None:
@@ -186,7 +189,7 @@ def _as_many(contexts: Array, rows: int, name: str) -> Array:
 
 def _shaped(raw: Any, key: str, shape: tuple[int, int], dtype: type) -> Array:
     try:
-        array = np.array(raw[key], dtype, order="C", ndmin=2)
+        array: Array = np.array(raw[key], dtype, order="C", ndmin=2)
         return array if array.shape == shape else array.reshape(shape)
     except (KeyError, TypeError, ValueError):
         allowed = f"an array of {shape[1]} for each step"

@@ -26,8 +26,8 @@ class Journal:
         # An update: the rule's `n_updates`, random state and own state before it, and its step.
         self._entries: list[tuple[int, int, Any, Array, Array, Array]] = []
         self._is_underway = False  # whether the last of those is unfinished
-        self._belief, self._n_updates = None, 0  # what the entries lead to
-        self._seconds_left = 0.0
+        self._belief: Any = None  # with `_n_updates`, what the entries lead to
+        self._n_updates, self._seconds_left = 0, 0.0
 
     def observe(self, rule: Rule, context: Array, choices: Array, outcome: Array) -> None:
         """The arrays are kept for a while, so no one else may change them."""

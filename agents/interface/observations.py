@@ -28,7 +28,9 @@ class Observer:
             raise ValueError(f"the observations are {space}: wrap the env in FlattenObservation")
         if driver is None and isinstance(space, spaces.Discrete):
             space = spaces.Discrete(space.n, start=first_state)
-        self.shape = tuple(space.shape if problem.contextual or last_shape is None else last_shape)
+        self.shape: tuple[int, ...] = space.shape
+        if last_shape is not None and not problem.contextual:
+            self.shape = last_shape
         # Numbered arms also serve other libraries' envs, whose observations they need not use.
         self._serves_any_env = driver is None and type(problem.actions) is Arms
         self._needs_names = problem.columns is not None and driver is None

@@ -192,8 +192,7 @@ def test_a_misspecified_agent_believes_its_own_problem():
 @pytest.mark.parametrize(
     ("env_id", "name", "settings", "message"),
     [
-        ("BinomialBridge-v0", "ucb", {}, "valid problems are Bernoulli arms"),
-        ("BernoulliBandit-v0", "ucb", {"posterior": "laplace"}, "valid posterior is: exact"),
+        ("DeepChain-v0", "ucb", {}, "is for bandits"),
         ("BernoulliBandit-v0", "psrl", {}, "valid problems are DeepChain"),
         ("DeepChain-v0", "ids", {}, "valid agents are PSRL"),
         ("BernoulliBandit-v0", "egreedy", {"epsilon": 1.5}, "epsilon must be a number from 0 to 1"),
