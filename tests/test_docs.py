@@ -33,6 +33,7 @@ def shrunk(command):
 
 @mock.patch.dict(gym.registry)  # a page may register an env of its own
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}

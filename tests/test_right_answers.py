@@ -58,6 +58,7 @@ def test_a_plain_gymnasium_loop_agrees(row, runs):
     assert abs(row.deviations(totals.mean(), stats.sem(totals))) < 4
 
 
+@pytest.mark.slow
 def test_langevin_on_three_arms_is_within_a_tenth_of_exact():
     result = compare("BernoulliBandit-v0", {"it": "ts:posterior=langevin"}, runs=800, jobs=1)
     assert result.summary().regret["it"] == pytest.approx(REFERENCES[2].regret, rel=0.1)

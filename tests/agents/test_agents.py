@@ -141,6 +141,7 @@ def test_sizes_of_one_lose_no_axis(env_id, arguments):
 
 
 @pytest.mark.parametrize("name", ["greedy", "ucb", "bayes-ucb", "gittins"])
+@pytest.mark.slow
 def test_untrained_ties_spread_evenly_over_the_arms(name):
     problem = BernoulliBandit()
     plays = Counter(

@@ -11,6 +11,7 @@ from tests import cases
 
 
 @pytest.mark.parametrize(("env_id", "agent", "posterior"), cases.EVERY_AGENT)
+@pytest.mark.slow
 def test_every_agent_keeps_the_contract(env_id, agent, posterior):
     factory = partial(AGENTS[agent], posterior=posterior)
     check_agent(factory, env_id, steps=10, **cases.SMALL.get(env_id, {}))

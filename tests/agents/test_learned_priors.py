@@ -41,6 +41,7 @@ def assert_same_state(agent, twin):
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("posterior", FORGETTING, ids=str)
+@pytest.mark.slow
 def test_every_rule_finds_the_best_action(case, rule, posterior):
     agent = built(case, AGENTS[rule], posterior).learn(300)
     action, _ = agent.predict(None, deterministic=True)

@@ -113,6 +113,7 @@ ARGUMENTS = {
     suppress_health_check=list(HealthCheck),
 )
 @given(data=st.data(), seed=sizes(2**32, 0))
+@pytest.mark.slow
 def test_nothing_yields_nan_or_negative_regret(env_id, name, data, seed):
     env = gym.make(
         env_id, instance_seed=seed, **data.draw(st.fixed_dictionaries(ARGUMENTS[env_id]))
@@ -155,6 +156,7 @@ LONG_LIVED = [
 
 
 @pytest.mark.parametrize(("env_id", "posterior"), LONG_LIVED)
+@pytest.mark.slow
 def test_a_million_updates_leave_the_posterior_sound(env_id, posterior):
     env = make_vec(env_id, 10_000, max_episode_steps=-1)
     agent, (observations, _) = ThompsonSampling(env, posterior=posterior, seed=0), env.reset(seed=0)

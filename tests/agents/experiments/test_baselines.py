@@ -19,6 +19,7 @@ from ts_gym.wrappers import RecordRegret
 ARMS, BRIDGE = "BernoulliBandit-v0", "BinomialBridge-v0"
 
 
+@pytest.mark.slow
 def test_ppo_learns_the_bridge_within_8000_steps():
     regret = compare(BRIDGE, {"PPO": PPO}, runs=1, horizon=8000, jobs=1).curves()["regret"]
     assert regret[:16].mean() > 8

@@ -103,6 +103,7 @@ def test_the_envs_do_not_import_the_agents():
     assert python(code + "; print('agents' in sys.modules)") == "False"
 
 
+@pytest.mark.slow
 def test_it_works_with_nowhere_to_keep_compiled_code():
     code = """
 from agents import ThompsonSampling
@@ -116,6 +117,7 @@ print(agent.n_updates, draws.bits.compiled.stats.cache_path)"""
     )
 
 
+@pytest.mark.slow
 def test_a_state_that_cannot_fit_is_refused_before_it_is_allocated(command):
     words = "run CorrelatedBridge-v0 -e n_stages=200 -a ts:posterior=ensemble,posterior.size=5000"
     code, _, error = command(*words.split())

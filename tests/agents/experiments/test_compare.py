@@ -36,6 +36,7 @@ def assert_same(result, other):
 
 
 @pytest.mark.parametrize(("env_id", "name", "posterior"), EVERY_AGENT)
+@pytest.mark.slow
 def test_a_run_is_the_gymnasium_loop_with_its_seed(env_id, name, posterior):
     factory, arguments = partial(AGENTS[name], posterior=posterior), SMALL.get(env_id, {})
     result = compare(env_id, {"it": factory}, env_kwargs=arguments, runs=3, horizon=15, jobs=1)
@@ -50,6 +51,7 @@ def test_a_run_is_the_gymnasium_loop_with_its_seed(env_id, name, posterior):
     assert result.totals()["it"][2] == pytest.approx(total)
 
 
+@pytest.mark.slow
 def test_results_depend_on_the_seed_alone():
     run = partial(compare, "BinomialBridge-v0", runs=300, horizon=20)
     result = run(TWO, jobs=1)
@@ -200,6 +202,7 @@ def test_results_load_and_plot_again(tmp_path):
         {"agents": {"it": AlwaysFirst}},
     ],
 )
+@pytest.mark.slow
 def test_other_settings_overwrite_only_when_asked(change, tmp_path):
     first = {
         "agents": {"it": EpsilonGreedy},

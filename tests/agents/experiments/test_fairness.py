@@ -100,6 +100,7 @@ DRAWING = {
 
 
 @pytest.mark.parametrize("name", DRAWING)
+@pytest.mark.slow
 def test_an_agents_own_generator_follows_the_runs_seed(name):
     make = DRAWING[name]
     entries = {"object": make(), "seedless": lambda env: make(), "deaf": lambda env, seed: make()}

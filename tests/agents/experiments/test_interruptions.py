@@ -35,6 +35,7 @@ def wait_for_chunks(folder, n):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_a_killed_run_carries_on(local, tmp_path, stop, monkeypatch):
     command = [
         sys.executable,
@@ -64,6 +65,7 @@ def test_a_killed_run_carries_on(local, tmp_path, stop, monkeypatch):
     assert_same(Result.load(tmp_path), local)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker(local, tmp_path):
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:

@@ -9,6 +9,7 @@ from agents.experiments.studies import STUDIES
 
 
 @pytest.mark.parametrize("figure", STUDIES)
+@pytest.mark.slow
 def test_each_figure_leaves_a_picture_and_its_numbers(figure, tmp_path, monkeypatch):
     study = STUDIES[figure]
     brief = [(arguments, 12) for arguments, _ in study.cases[:2]]
@@ -36,6 +37,7 @@ def test_travel_time_over_optimal():
     assert result.curves().time_over_optimal.iloc[-1] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_an_ensemble_beats_epsilon_greedy_on_the_neural_bandit():
     agents = {"ensemble": "ts", "fixed": "egreedy:epsilon=0.1", "annealed": "egreedy:anneal=30"}
     summary = compare("NeuralBandit-v0", agents, runs=16, jobs=1).summary()

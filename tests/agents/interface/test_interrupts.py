@@ -48,6 +48,7 @@ def state_of(agent):
 
 
 @pytest.mark.parametrize(("rule", "env_id", "posterior"), CASES, ids=str)
+@pytest.mark.slow
 def test_an_update_is_whole_or_absent(rule, env_id, posterior):
     problem, steps = cases.random_steps(env_id, 9 * EACH)
     agent, reference = (rule(problem=problem, posterior=posterior, seed=0) for _ in range(2))

@@ -147,6 +147,7 @@ def test_beta_probabilities_equal_scipys_integral():
 
 
 @pytest.mark.parametrize(("env_id", "name"), WITH_ARMS)
+@pytest.mark.slow
 def test_probabilities_match_what_predict_does_and_leave_the_agent_alone(env_id, name):
     agent, obs, n_arms = trained(env_id, name)
     before = copy.deepcopy((get_state(agent), agent.rng.state))

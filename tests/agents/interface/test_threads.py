@@ -14,6 +14,10 @@ from tests import cases
 from ts_gym.problems import ArticleRecommendation
 
 THREADS, ROUNDS = 8, 6
+# A posterior that forgets, or that learns its prior, depends on the order of its updates.
+IN_ANY_ORDER = set(cases.ENV_IDS) - {
+    f"{name}-v0" for name in ("DriftingBandit", "ShortestPath", "LinearBandit", "TableBandit")
+}
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +34,7 @@ def together(work, threads=THREADS):
 
 
 @pytest.mark.parametrize(("env_id", "posterior"), cases.POSTERIORS + cases.FORGETFUL, ids=str)
+@pytest.mark.slow
 def test_no_update_is_lost_and_every_file_loads(env_id, posterior, tmp_path):
     problem, steps = cases.random_steps(env_id, 3 * THREADS * ROUNDS)
     rule = PSRL if env_id == "DeepChain-v0" else ThompsonSampling
@@ -50,11 +55,10 @@ def test_no_update_is_lost_and_every_file_loads(env_id, posterior, tmp_path):
 
     together(work)
     assert agent.n_updates == len(steps)
-    if posterior == "exact" and env_id != "DriftingBandit-v0":  # then their order is irrelevant
+    if posterior == "exact" and env_id in IN_ANY_ORDER:
         serial.update(*cases.as_batch(steps))
         ours, expected = (one.posterior.mean() for one in (agent, serial))
-        if not hasattr(problem, "with_arms") or env_id == "BernoulliBandit-v0":
-            np.testing.assert_allclose(ours[: len(expected)], expected, 1e-6, 1e-9)
+        np.testing.assert_allclose(ours[: len(expected)], expected, 1e-6, 1e-9)
 
 
 def test_four_threads_on_the_articles_learn_what_one_would():

@@ -153,6 +153,7 @@ def test_one_failure_does_not_lose_the_rest(judge, sound):
 
 @pytest.mark.parametrize("row", [0, 500, 999])
 @pytest.mark.parametrize("context", [[], ["--context=user"]])
+@pytest.mark.slow
 def test_the_command_outlives_a_tiny_propensity(row, context, tmp_path):
     frame = FRAME.copy()
     frame.loc[row, "propensity"] = 1e-6
@@ -164,6 +165,7 @@ def test_the_command_outlives_a_tiny_propensity(row, context, tmp_path):
     assert "too few" in result.output
 
 
+@pytest.mark.slow
 def test_the_command_prints_the_rest_before_it_fails(tmp_path):
     FRAME.to_csv(tmp_path / "log.csv")
     options = ["--always=pink", "--always=red", "--rewards=real", "--max-weight=5"]

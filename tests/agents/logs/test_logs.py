@@ -115,6 +115,7 @@ def test_estimators_on_a_log_small_enough_to_work_out():
 
 
 @both_loggings
+@pytest.mark.slow
 def test_fixed_estimates_are_unbiased_and_their_intervals_cover(logging):
     logs = (Log(simulate(1000, logging, seed), context="user") for seed in range(200))
     found = pd.concat(evaluate(log, {"best": tailored}).summary.loc["best"] for log in logs)
@@ -174,6 +175,7 @@ def test_the_report_says_which_policies_the_data_separate():
 
 
 @both_loggings
+@pytest.mark.slow
 def test_replay_matches_live_runs_and_its_intervals_cover(logging):
     rows = round(100 / LOGGING[logging].min())
     # Only new users, so that the actions differ and there is something to learn.

@@ -112,6 +112,7 @@ def test_default_chains_are_faithful(case, posterior, n):
 
 
 @pytest.mark.parametrize("posterior", ["langevin", "gibbs"])
+@pytest.mark.slow
 def test_chains_are_faithful_on_220_edges(posterior):
     truth = known.correlated_bridge(200, n_stages=20)
     errors = truth.errors(truth.agent(posterior).posterior.sample(4000, seed=0))
@@ -135,6 +136,7 @@ def test_langevin_without_momentum_is_faithful_too():
     "posterior", ["laplace", "bootstrap", "online-newton", Ensemble(size=1000)]
 )
 @pytest.mark.parametrize("case", ["articles", "bridge", "correlated bridge"])
+@pytest.mark.slow
 def test_the_other_methods_are_close_after_many_observations(case, posterior):
     truth = known.CASES[case](1000)
     mean_error, variance_error, _ = truth.errors(
@@ -204,6 +206,7 @@ def test_separable_clicks_on_huge_features(posterior):
 
 @pytest.mark.filterwarnings("ignore::agents.posteriors.ConvergenceWarning")
 @pytest.mark.parametrize("posterior", APPROXIMATIONS)
+@pytest.mark.slow
 def test_50_000_updates_on_unscaled_collinear_features(posterior):
     generator = np.random.default_rng(0)
     base = generator.uniform(1e4, 1e5, 50_000)

@@ -157,6 +157,7 @@ def test_check_posterior_says_what_is_wrong(changes, message):
         and not env_id.startswith(("Drifting", "Linear", "Table", "DeepChain"))  # no true prior
     ],
 )
+@pytest.mark.slow
 def test_our_exact_methods_pass_a_close_look(env_id, posterior):
     tolerance = 0 if posterior == "exact" else 0.02  # a chain's draws are a little correlated
     check_posterior(posterior, env_id, 10, 1000, tolerance, **cases.SMALL.get(env_id, {}))

@@ -68,6 +68,7 @@ def success_rate(env, policy):
     return chance[0]
 
 
+@pytest.mark.slow
 def test_the_general_prior_learns_frozen_lake():
     env, episodes = gym.make("FrozenLake-v1"), []
 

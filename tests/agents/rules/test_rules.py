@@ -190,6 +190,7 @@ def test_no_agent_beats_the_bayes_optimal_policy():
         ("ArticleRecommendation-v0", {}, 5000, 150, 0.7),
     ],
 )
+@pytest.mark.slow
 def test_gittins_beats_thompson_sampling(env_id, arguments, horizon, runs, most):
     agents = {"TS": ThompsonSampling, "Gittins": partial(OptimisticGittins, horizon=horizon)}
     regret = (

@@ -45,7 +45,8 @@ def test_an_agent_believes_and_learns_as_it_did(name, tmp_path):
     agent = Agent.load(tmp_path / "again")
     agent.update(**expected["step"])
     np.testing.assert_allclose(estimate(agent), expected["estimate_after"], 1e-5, 1e-6)
-    agent.predict(np.array(expected["step"]["obs"], agent.problem.observation_space.dtype))
+    observation = expected["step"]["obs"]
+    agent.predict(np.float32(observation) if isinstance(observation, list) else observation)
 
 
 @pytest.mark.parametrize("name", ENVS)

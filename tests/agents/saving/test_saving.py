@@ -83,6 +83,7 @@ def carried_on(tmp_path_factory):
 
 
 @pytest.mark.filterwarnings("ignore::agents.posteriors.ConvergenceWarning")
+@pytest.mark.slow
 def test_500_steps_and_500_more_in_a_new_process_equal_1000(carried_on):
     for name, (straight, path) in carried_on.items():
         error = path.with_suffix(".error")

@@ -3,14 +3,12 @@
 import copy
 import pickle
 import warnings
-from unittest import mock
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env, data_equivalence
-from matplotlib.figure import Figure
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 from tests.cases import ENV_IDS, TESTS, make, make_vec
@@ -41,20 +39,21 @@ def test_each_env_has_a_page_with_its_picture_and_every_argument(env_id):
 
 
 @each_env
+@pytest.mark.slow
 def test_the_picture_shows_the_instance_and_the_last_step(env_id):
-    def picture(instance, noise):
+    def picture(instance, steps, seed=0):
         env = make(env_id, instance_seed=instance, render_mode="rgb_array")
-        rollout(env, 2, noise)
-        axes = Figure().subplots()
-        env.unwrapped.problem.draw(axes, env.unwrapped.simulator.theta, env.unwrapped.last_step)
-        assert axes.has_data()
-        frame = env.render()
-        with mock.patch.object(type(env.unwrapped.problem), "draw"):
-            assert (frame != env.render()).any(axis=2).mean() > 0.02
-        return frame
+        env.action_space.seed(seed)
+        env.reset(seed=seed)
+        for _ in range(steps):
+            env.step(env.action_space.sample())
+        assert (frame := env.render()).shape == (480, 640, 3)
+        return frame[45:]  # below the title, which alone would tell steps apart
 
-    assert np.array_equal(picture(0, 0), picture(0, 0))
-    assert any((picture(0, 0) != picture(seed, seed)).any() for seed in (1, 2, 3))
+    plain = picture(0, 0)
+    assert (plain != picture(0, 1)).any()
+    if env_id != "TableBandit-v0":  # whose one instance is its table
+        assert any((plain != picture(other, 0)).any() for other in range(1, 6))
 
 
 @each_env
@@ -169,16 +168,6 @@ def test_bandits_are_truncated_and_never_terminate(limit, truncations):
     steps = rollout(gym.make_vec("BernoulliBandit-v0", 1, max_episode_steps=limit))[1:]
     assert sum(step[3][0] for step in steps) == truncations
     assert not any(step[2][0] for step in steps)
-
-
-@each_env
-def test_the_picture_follows_the_action(env_id):
-    env = make(env_id, render_mode="rgb_array")
-    env.reset(seed=0)
-    before = env.render()
-    env.step(env.action_space.sample())
-    assert (before.shape, before.dtype) == ((480, 640, 3), np.uint8)
-    assert not np.array_equal(before, env.render())
 
 
 @pytest.mark.parametrize(

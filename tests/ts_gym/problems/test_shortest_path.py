@@ -125,6 +125,7 @@ def test_regret_falls_on_a_graph_with_cycles():
     assert row.final_regret_per_step < 0.4 * row.regret / 300
 
 
+@pytest.mark.slow
 def test_a_graph_of_100_000_edges():
     graph = nx.grid_2d_graph(225, 225)
     env = make(graph, (0, 0), (224, 224))
