@@ -64,6 +64,8 @@ def bars(
         axes.bar(units, heights, color=colours)
     else:
         axes.vlines(units, 0, heights, colors=colours.tolist())
+    # A chosen bar may have no height.
+    axes.plot(units[chosen], 0 * units[chosen], "s", color=CHOSEN, markersize=5, clip_on=False)
     best = np.array([heights.argmax()]) if best is None else best[best != PADDING]
     (stars,) = axes.plot(best, heights[best], "*", color=BEST, markersize=11, label="best")
     axes.set(xlabel=unit, ylabel=measure)

@@ -52,7 +52,7 @@ def state_of(agent):
 def test_an_update_is_whole_or_absent(rule, env_id, posterior):
     problem, steps = cases.random_steps(env_id, 9 * EACH)
     agent, reference = (rule(problem=problem, posterior=posterior, seed=0) for _ in range(2))
-    generator, interrupts = np.random.default_rng(0), 0
+    generator, interrupts = np.random.default_rng(CASES.index((rule, env_id, posterior))), 0
     copy.deepcopy(agent).update(*steps[0])  # a first call runs the lines that load kernels
     while interrupts < EACH:
         rows = [steps[i] for i in generator.integers(len(steps), size=3)]
@@ -64,6 +64,18 @@ def test_an_update_is_whole_or_absent(rule, env_id, posterior):
         if copy.deepcopy(agent).n_updates == before["n_updates"]:
             np.testing.assert_equal(state_of(agent), before)
             agent.update(*update)
+        np.testing.assert_equal(state_of(agent), state_of(reference))
+
+
+def test_a_batch_of_linear_arms_never_counts_twice_at_any_line():
+    problem, steps = cases.random_steps("LinearBandit-v0", 20)
+    reference, batch = ThompsonSampling(problem=problem, seed=0), cases.as_batch(steps)
+    copy.deepcopy(reference).update(*batch)
+    for moment in range(1, 1 + interrupted(partial(reference.update, *batch), None)):
+        agent = ThompsonSampling(problem=problem, seed=0)
+        interrupted(partial(agent.update, *batch), moment)
+        if not copy.deepcopy(agent).n_updates:
+            agent.update(*batch)
         np.testing.assert_equal(state_of(agent), state_of(reference))
 
 

@@ -47,7 +47,8 @@ def test_the_picture_shows_the_instance_and_the_last_step(env_id):
         env.reset(seed=seed)
         for _ in range(steps):
             env.step(env.action_space.sample())
-        assert (frame := env.render()).shape == (480, 640, 3)
+        frame = env.render()
+        assert (frame.shape, frame.dtype) == ((480, 640, 3), np.uint8)
         return frame[45:]  # below the title, which alone would tell steps apart
 
     plain = picture(0, 0)
