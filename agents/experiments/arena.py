@@ -74,8 +74,10 @@ class Arena:
         simulator.start_episode()
         problem, no_context = agent.problem, np.ones((len(rng), 1), np.float32)
         for t in range(horizon):
-            context = simulator.context if problem.contextual else no_context
-            step = simulator.step(agent.choose(agent.belief.enriched(context, rng.runs), rng))
+            context = seen = no_context
+            if problem.contextual:
+                seen = agent.belief.enriched(context := simulator.context, rng.runs)
+            step = simulator.step(agent.choose(seen, rng))
             if problem is not simulator.problem:
                 problem.check_outcome(step.choices, step.outcome)
             agent.observe(context, step.choices, step.outcome, rng)

@@ -18,7 +18,7 @@ from ts_gym.numerics.compiled import Array
 from ts_gym.problems.contracts import outcome_width
 
 _NUMBERS = float, int, np.generic
-_LABELS, _MOST_REMEMBERED = frozenset([int, np.int64, float, str]), 1000
+_LABELS, _MOST_REMEMBERED = (np.int64, int, str), 1000
 _RAW_KEYS = ("context", "action", "outcome", "observed", "instance")
 # The last is the instance that one of our envs was on, or None without that env's `info`.
 Feedback = tuple[Array, Array, Array, int | None]
@@ -36,9 +36,9 @@ class FeedbackReader:
         if isinstance(actions, Arms):
             self._raw_actions = Arms(actions.n_units) if has_env else self.actions
         self._width = outcome_width(self.problem)
-        # A few arms with rewards of 0 or 1 make few different steps, so each is checked only once.
-        support = self.problem.support or self.problem.model.support
-        self._is_simple = self._width == 1 and not (self.problem.itemised or support.holds(0.5))
+        self._is_reward = self._width == 1 and not self.problem.itemised  # the whole outcome
+        # Arms with rewards of 0 or 1 make few different steps, so each is checked only once.
+        self._has_few_steps = not (self.problem.support or self.problem.model.support).holds(0.5)
         self._checked: dict[Any, tuple[Array, Array]] = {}
 
     def read(
@@ -56,24 +56,29 @@ class FeedbackReader:
         if info is None or not self._is_raw(info):
             context, instance, actions = self._contexts(obs, 1), None, self.actions
         else:
-            context, instance = self._raw_contexts(info, obs, 1), info.get("instance", 0)
+            context, instance = self.observer.no_context, info.get("instance", 0)
+            if self.problem.contextual:
+                context = self._raw_contexts(info, obs, 1)
             actions, action, reward = self._raw_actions, info.get("action", action), info["outcome"]
-        case = None
-        if self._is_simple and type(action) in _LABELS:
-            is_column = type(reward) is np.ndarray and reward.shape == (1,)
-            case = actions, action, reward.item() if is_column else reward
-            if type(case[2]) in _LABELS and (known := self._checked.get(case)):
-                return context, known[0], known[1], instance
+        if type(reward) is np.ndarray and reward.shape == (1,):
+            reward = reward.item()
+        is_number = self._is_reward and type(reward) in (float, int)
+        is_common = is_number and self._has_few_steps and type(action) in _LABELS
+        if is_common and (known := self._checked.get((actions, action, reward))):
+            return context, known[0], known[1], instance
         choices = actions.to_choice(action)
-        if instance is None:
+        if is_number:
+            outcome = np.empty((1, 1))
+            outcome[0, 0] = reward
+        elif instance is None:
             outcome = self._outcome_from(np.array(reward, float, ndmin=2), next_obs, terminated)
         else:
             outcome = self._outcome(choices, info, 1)
         self.problem.check_outcome(choices, outcome)
         if self._has_retired and choices.item() >= self.problem.actions.n_units:
             return None
-        if case and len(self._checked) < _MOST_REMEMBERED:
-            self._checked[actions, action, outcome.item()] = choices, outcome
+        if is_common and len(self._checked) < _MOST_REMEMBERED:
+            self._checked[actions, action, reward] = choices, outcome
         return context, choices, outcome, instance
 
     def __getstate__(self) -> dict[str, Any]:
@@ -127,14 +132,14 @@ class FeedbackReader:
 
     def _raw_contexts(self, raw: Any, obs: Any, rows: int) -> Array:
         if not self.problem.contextual:
-            return self.observer.no_context if rows == 1 else self.observer.constant(rows)
+            return self.observer.constant(rows)
         if "context" not in raw:
             return self._contexts(obs, rows)
         return self.observer.raw_contexts(raw["context"], rows)
 
     def _outcome_from(self, rewards: Array, next_obs: Any, terminated: Any) -> Array:
         """That of steps that came without `info`, from a column of rewards."""
-        if self._width == 1 and not self.problem.itemised:
+        if self._is_reward:
             return rewards
         name = type(self.problem).__name__
         if self.problem.itemised:

@@ -15,7 +15,8 @@ from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
 
 _UPDATING_PER_COPYING = 40  # in time. It bounds both the copies' cost and that of a repair.
-_LEAST_SECONDS = 0.02  # of updating between copies: a repair this short goes unnoticed
+_LEAST_SECONDS = 0.25  # of updating between copies: a repair this short goes unnoticed
+_SECONDS_PER_ROW = 2e-5  # charged for keeping one, which bounds the memory
 _MOST_NUMBERS_AT_ONCE = 2**22
 
 
@@ -35,13 +36,13 @@ class Journal:
             self.repair(rule)
         if rule.belief is not self._belief or rule.n_updates != self._n_updates:
             self._begin(rule)
-        rng, began = rule.rng, perf_counter()
+        rng, rows, began = rule.rng, len(choices), perf_counter()
         own = self._own_names and self._own_state(rule)
         try:
             self._belief = None  # should this stop early, the next update begins anew
             self._entries.append((rule.n_updates, rng.state.item(), own, context, choices, outcome))
             self._is_underway = True
-            if len(choices) == 1:
+            if rows == 1:
                 rule.observe(context, choices, outcome, rng)
             else:
                 _observe_rows(rule, context, choices, outcome)
@@ -51,7 +52,7 @@ class Journal:
             if self.is_torn:
                 self.repair(rule)
             raise
-        self._seconds_left -= perf_counter() - began
+        self._seconds_left -= perf_counter() - began + rows * _SECONDS_PER_ROW
         if self._seconds_left > 0:
             self._n_updates, self._belief = rule.n_updates, rule.belief
         else:

@@ -124,16 +124,14 @@ class Observer:
         """A copy of one short, sound context. Python checks that sooner than a kernel starts."""
         is_short = type(values) is np.ndarray and values.shape == self._short
         if is_short and values.dtype.char in "fd" and math.hypot(*values.tolist()) < 1e38:
-            return values.astype(np.float32)[None]
+            return values[None].astype(np.float32)
         return None
 
     def _checked(self, contexts: Array, name: str) -> Array:
-        allowed, row = "finite numbers", _first_unbounded_row(contexts)
-        if row < 0 and self.states is not None:
-            wrong = (contexts < 0) | (contexts >= self.states.n) | (contexts % 1 != 0)
-            allowed, row = f"a state of {self.states}", wrong.argmax() if wrong.any() else -1
-        if row >= 0:
+        n_states = 0 if self.states is None else int(self.states.n)
+        if (row := _first_unsound_row(contexts, n_states)) >= 0:
             where = name if len(contexts) == 1 else f"{name} in row {row}"
+            allowed = f"a state of {self.states}" if n_states else "finite numbers"
             raise checks.refusal(where, allowed, contexts[row])
         return contexts
 
@@ -158,9 +156,9 @@ def _has_named_columns(observation: Any) -> bool:
 
 
 @kernel
-def _first_unbounded_row(contexts: Array) -> int:
+def _first_unsound_row(contexts: Array, n_states: int) -> int:
     for row in range(len(contexts)):
         for x in contexts[row]:
-            if not abs(x) < np.inf:
+            if not (0 <= x < n_states and x == int(x) if n_states else abs(x) < np.inf):
                 return row
     return -1

@@ -45,6 +45,9 @@ class Arms(ActionSet):
             _argmax(rng.state, rng.runs, scores, choices)
         return choices
 
+    def random(self, rng: Streams) -> Array:
+        return rng.integers(self.n_units)[:, None]
+
     def to_choices(self, actions: Any, rows: int) -> Array:
         allowed = f"a whole number from 0 to {self.n_units - 1}"
         flat = np.asarray(actions)[:, 0] if np.shape(actions) == (rows, 1) else actions
@@ -114,13 +117,15 @@ class LabelledArms(Arms):
 def _argmax(state: Array | None, runs: Array, scores: Array, out: Array) -> None:
     """Ties go to the first arm if there is no random `state`."""
     for row in range(len(scores)):
-        refuse_nan(scores[row])
-        best, top, ties = 0, scores[row, 0], 0
+        best, top, ties, numbers = 0, scores[row, 0], 0, 0
         for arm in range(scores.shape[1]):
             best = arm if scores[row, arm] > top else best
             top = max(top, scores[row, arm])
         for arm in range(scores.shape[1]):
             ties += scores[row, arm] == top
+            numbers += scores[row, arm] <= top
+        if numbers < scores.shape[1]:
+            refuse_nan(scores[row])
         if state is not None and ties > 1:
             for _ in range(draws.integer(state, runs[row], ties)):
                 best += 1

@@ -4,6 +4,7 @@ Inside the library an action is a *choice*: the indices of the units (arms, edge
 uses, padded with −1 to a fixed width. A batch of choices is an integer array (rows, width).
 """
 
+from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -90,7 +91,8 @@ class ActionSet(contracts.Checked):
 
     def to_choice(self, action: Any) -> Array:
         """Check one action, and convert it to a batch of one."""
-        return self.to_choices([action], 1)
+        fits = type(action) is np.ndarray and action.shape == (self.n_units,)
+        return self.to_choices(action[None] if fits and action.dtype != object else [action], 1)
 
     def to_action(self, choices: Array) -> Any:
         """The action for a batch of one."""
@@ -112,8 +114,12 @@ class ScoredActionSet(ActionSet):
     def space(self) -> spaces.Space[Any]:
         return spaces.Box(-1, 1, (self.n_units,), np.float32)
 
+    @cached_property
+    def _allowed(self) -> str:
+        return f"{self.n_units} numbers from -1 to 1"
+
     def _checked(self, actions: Any, rows: int) -> Array:
-        allowed = f"{self.n_units} numbers from -1 to 1"
+        allowed = self._allowed
         array = as_numbers(actions, (rows, self.n_units), allowed, np.float32)
         if (row := _first_row_outside_the_box(array)) >= 0:
             raise bad_action(allowed, array[row][~(abs(array[row]) <= 1)][0], row, actions)

@@ -5,7 +5,7 @@ An observation is a row of features for one block of φ. Its value depends on φ
 """
 
 import math
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,11 +52,13 @@ class Regression(Coordinates):
         return self.prior.mean + self.prior.precision**-0.5 * rng.standard_normal(*self.shape)
 
     def design(self, evidence: Evidence) -> Design:
-        units, values, features = evidence
+        return Design(evidence.units, self._rows(evidence.features), evidence.values)
+
+    def _rows(self, features: Array) -> Array:
         if self.model.n_features is not None:
-            return Design(units, features[:, None], values)
+            return features[:, None]
         # Each unit has one parameter, and no use for a context.
-        return Design(units, _ONE if len(units) == 1 else _ONE.repeat(len(units), 0), values)
+        return _ONE if len(features) == 1 else _ONE.repeat(len(features), 0)
 
     def noise_variance(self, mean: Array) -> Any:
         """Of one observation, on the scale of η. For a Bernoulli that is 1 / p(1 − p)."""
@@ -72,9 +74,12 @@ class NormalRegression(Regression):
     likelihood, is_gaussian = NormalLikelihood(), True
 
     def design(self, evidence: Evidence) -> Design:
-        units, features, values = super().design(evidence)
-        scale = self.model.noise_variance**-0.5
-        return Design(units, np.multiply(features, scale, dtype=float), values * scale)
+        (units, values, features), scale = evidence, self._scale
+        return Design(units, self._rows(features).astype(float) * scale, values * scale)
+
+    @cached_property
+    def _scale(self) -> Array:
+        return np.array(self.model.noise_variance**-0.5)  # NumPy is slower with a Python float
 
     def noise_variance(self, mean: Array) -> Any:
         return self.model.noise_variance

@@ -65,10 +65,12 @@ class Streams:
 
     def select(self, rows: Array | slice) -> Streams:
         """The same streams, for some of the rows."""
-        return Streams(self.state, np.ascontiguousarray(self.runs[rows]).reshape(-1))
+        return Streams(self.state, self.runs[rows].ravel())
 
     def waves(self) -> list[slice]:
         """Split the rows into groups in which no run appears twice."""
+        if len(self.runs) == 1:
+            return [slice(None)]
         repeats = int(self.runs.searchsorted(self.runs[0], side="right"))
         return [slice(first, None, repeats) for first in range(repeats)]
 
@@ -79,7 +81,9 @@ class Streams:
 
     def integers(self, n: int) -> Array:
         """One of 0 … n − 1 for each row."""
-        return (self.uniform() * n).astype(int)
+        out = np.empty(len(self.runs), int)
+        _fill_integers(self.state, self.runs, n, out)
+        return out
 
     def standard_normal(self, *shape: int) -> Array:
         out = np.empty((len(self.runs), *shape))
@@ -188,6 +192,12 @@ def _are_within(values: Array, low: float, high: float) -> bool:
 def _fill_uniform(state: Array, runs: Array, out: Array) -> None:
     for row in range(len(runs)):
         draws.uniforms(state, runs[row], out[row])
+
+
+@kernel
+def _fill_integers(state: Array, runs: Array, n: int, out: Array) -> None:
+    for row, run in enumerate(runs):
+        out[row] = int(draws.uniform(state, run) * n)
 
 
 @kernel

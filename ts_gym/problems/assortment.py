@@ -94,12 +94,16 @@ class ProductAssortment(Problem):
         pictures.bars(axes, demands, last, "product", "mean demand beside those chosen", best[0])
 
 
-@checked_kernel
+@kernel
 def _fill_demands(
     state: Array | None, runs: Array, theta: Array, choices: Array, variance: float, out: Array
 ) -> None:
     """Random demands, or their means if there is no random `state`."""
+    sound = len(theta) == len(runs) == len(choices) and theta.shape[1] == theta.shape[2]
     for row in range(len(choices)):
+        for product in choices[row]:  # bounds checks in the inner loop would cost a sixth more
+            if not (sound and PADDING <= product < theta.shape[1]):
+                raise ValueError("demands need a θ for each row, and products that it has")
         for slot, product in enumerate(choices[row]):
             out[row, slot] = np.nan
             if product != PADDING:

@@ -37,7 +37,7 @@ class BootstrapPosterior(DensityPosterior):
         self._pull.mean[runs] = centre
         density = self.history.density.resampled(*counts, self._pull)
         newton.find_modes(density, self._fit, runs, centre, self._stopping)
-        return self._fit.mode[runs]
+        return self._fit.mode.take(runs, axis=0)
 
     def _counts(self, state: Array | None, runs: Array) -> Array:
         """How often each distinct observation comes up, and the sum of its values."""
@@ -61,7 +61,8 @@ class BootstrapPosterior(DensityPosterior):
         self._stopping = method.stopping
 
     def update(self, evidence: Evidence, rng: Streams) -> None:
-        terms, values, _ = self.history.record(evidence, rng.runs)
+        terms, design = self.history.record(evidence, rng.runs)
+        values = np.zeros(terms.shape) if design is None else design.values
         n_runs, width = len(self.step_terms), terms.shape[1]
         start, self.steps = self.steps, self.steps + len(terms) // n_runs
         if self.steps > self.step_terms.shape[1]:

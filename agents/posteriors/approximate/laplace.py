@@ -26,7 +26,7 @@ class LaplacePosterior(GaussianPosterior, DensityPosterior):
     state_names: ClassVar[tuple[str, ...]] = ("history", "fit")
 
     def update(self, evidence: Evidence, rng: Streams) -> None:
-        news = self.history.record(evidence, rng.runs)
+        _, news = self.history.record(evidence, rng.runs)
         newton.follow_modes(self.history.density, self.fit, rng.runs, news, self._stopping)
 
     def sample(self, rng: Streams) -> Array:

@@ -135,7 +135,7 @@ class EvidenceHistory:
             if term == self.used[run]:
                 self._append(run, parts)
             self.times[run, term] += 1
-        return News(terms, np.zeros(terms.shape), None)
+        return terms, None
 
     def _append(self, run: int, parts: list[Array]) -> None:
         if (term := self.used[run]) == self.capacity:

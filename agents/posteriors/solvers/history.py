@@ -1,7 +1,6 @@
 """Past observations of a regression. Identical rows of features are kept once, with counts."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +15,9 @@ from ts_gym.numerics.compiled import Array, kernel
 _PIECE = 2**14
 
 
-class News(NamedTuple):
-    """What a history made of some evidence."""
-
-    terms: Array  # (rows, width): where each observation is kept, or END if there was none
-    values: Array  # (rows, width)
-    design: Design | None  # where the model is a regression
+# What a history made of some evidence: where each observation is kept (rows, width), with END for
+# none; and, if the model is a regression, the observations in its terms.
+News = tuple[Array, Design | None]
 
 
 class RegressionHistory:
@@ -51,7 +47,7 @@ class RegressionHistory:
 
     def record(self, evidence: Evidence, runs: Array) -> News:
         design = self._regression.design(evidence)
-        return News(self._terms_of(design, runs), design.values, design)
+        return self._terms_of(design, runs), design
 
     def _terms_of(self, design: Design, runs: Array) -> Array:
         if len(self.used) == 1 and len(runs) > _PIECE:  # a long log may hold few distinct rows

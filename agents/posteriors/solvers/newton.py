@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.posteriors.base import ConvergenceError
-from agents.posteriors.solvers.history import News
+from ts_gym.models.regression import Design
 from ts_gym.numerics.arrays import zeros
 from ts_gym.numerics.compiled import Array, algorithm, kernel
 from ts_gym.numerics.triangular import factorise, solve, solve_transposed
@@ -88,12 +88,14 @@ def _find_modes(
     return converged
 
 
-def follow_modes(density: Any, fit: Fit, runs: Array, news: News, stopping: Stopping) -> None:
+def follow_modes(
+    density: Any, fit: Fit, runs: Array, news: Design | None, stopping: Stopping
+) -> None:
     """Find them again, after the `news` has joined the density."""
-    if news.design is None:
+    if news is None:
         runs = np.unique(runs)
         find_modes(density, fit, runs, fit.mode[runs], stopping)
-    elif not _follow_modes(density, fit, runs, *news.design, *stopping):
+    elif not _follow_modes(density, fit, runs, *news, *stopping):
         raise _failure(stopping)
 
 
