@@ -12,6 +12,7 @@ import numpy as np
 
 from agents.checking.agent import breaches_as_failures, check_agent, require
 from agents.posteriors import methods
+from agents.posteriors.base import Posterior
 from agents.rules.thompson import ThompsonSampling
 from ts_gym import checks, contracts
 from ts_gym.models import Evidence, Model
@@ -61,9 +62,29 @@ def check_posterior(
     _check_gradients(problem.model, truth, problem.evidence(*history[0]), world)
     check_agent(partial(ThompsonSampling, posterior=method), env_id, min(steps, 20), **env_kwargs)
 
-    belief = method.start(problem.model, rng)
-    for step in history:
-        belief.update(problem.evidence(*step), rng)
+    evidence = [problem.evidence(*step) for step in history]
+    belief, batched = (method.start(problem.model, rng) for _ in range(2))
+    for step in evidence:
+        belief.update(step, rng)
+    _check_draws(belief, rng, problem, truth, history, tolerance, "")
+    by_run = (
+        np.stack(part, axis=1).reshape(runs * steps, -1) for part in zip(*evidence, strict=True)
+    )
+    batched.update(Evidence(*by_run), rng.repeat(steps))
+    when = "after an update with several rows for each run (did `+=` lose some? use np.add.at), "
+    _check_draws(batched, rng, problem, truth, history, tolerance, when)
+
+
+def _check_draws(
+    belief: Posterior,
+    rng: Streams,
+    problem: Problem,
+    truth: Array,
+    history: list[_Step],
+    tolerance: float,
+    when: str,
+) -> None:
+    runs = len(rng)
     _, first, second = (belief.sample(rng) for _ in range(3))  # a chain gets one draw to settle
     claims = {
         "is above a draw: the draws are biased": (truth, first),
@@ -77,7 +98,7 @@ def check_posterior(
     for claim, (ours, theirs) in claims.items():
         shares = (1 + np.sign(ours - theirs).reshape(runs, -1).mean(axis=1)) / 2  # a tie is half
         allowed = tolerance + _STANDARD_ERRORS * shares.std() / runs**0.5
-        message = f"in {shares.mean():.0%} of cases, not half, the true θ {claim}"
+        message = f"{when}in {shares.mean():.0%} of cases, not half, the true θ {claim}"
         require(abs(shares.mean() - 0.5) <= allowed, message)
 
 

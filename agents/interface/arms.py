@@ -11,14 +11,18 @@ from agents.saving.state import leaves, set_state, shallow_copy
 from ts_gym.actions import Arms, LabelledArms
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
-from ts_gym.problems.live_arms import LiveArms, NewArm
+from ts_gym.problems.live_arms import NewArm
 
 if TYPE_CHECKING:
     from agents.agent import Agent
 
 
 def add(agent: Agent, label: Any, prior: dict[str, Any]) -> Any:
-    problem: Any = _with_live_arms(agent)
+    problem = _with_arms(agent)
+    if not hasattr(problem, "with_arms"):
+        raise ValueError(
+            f"to add an arm, {type(problem).__name__} must define with_arms(kept, added)"
+        )
     spelling, places = agent.connection.spelling, np.arange(problem.actions.n_units)
     labels = problem.actions.labels
     if label in labels and not prior and (place := labels.index(label)) in spelling.withdrawn:
@@ -35,13 +39,14 @@ def add(agent: Agent, label: Any, prior: dict[str, Any]) -> Any:
 
 def remove(agent: Agent, arm: Any) -> None:
     """An arm with a label is dropped. A numbered one stays, and is masked for ever."""
-    problem, old = _with_live_arms(agent), agent.connection
+    problem, old = _with_arms(agent), agent.connection
     removed, spelling = old.actions.to_choice(arm).item(), old.spelling
     if removed in spelling.withdrawn:
         raise ValueError(f"arm {arm} has already been removed")
     if problem.actions.n_units - len(spelling.withdrawn) == 1:
         raise ValueError("the only arm cannot be removed")
-    if isinstance(problem.actions, LabelledArms) and old.driver is None:
+    is_labelled = isinstance(problem.actions, LabelledArms) and not spelling.has_met_an_env
+    if is_labelled and hasattr(problem, "with_arms"):
         places = np.arange(problem.actions.n_units)
         places -= places > removed
         places[removed] = -1
@@ -57,8 +62,8 @@ def remove(agent: Agent, arm: Any) -> None:
         agent.connection = new
 
 
-def _with_live_arms(agent: Agent) -> Any:
-    if not (isinstance(agent.problem, LiveArms) and isinstance(agent.problem.actions, Arms)):
+def _with_arms(agent: Agent) -> Any:
+    if not isinstance(agent.problem.actions, Arms) or agent.problem.has_states:
         raise ValueError(f"{type(agent.problem).__name__} has no independent arms to add or remove")
     return agent.problem
 

@@ -62,6 +62,12 @@ def check_same_terms(ours: Problem, theirs: Problem, other: str) -> None:
         difference = f"the arms {reprlib.repr(labels[1])}, not {reprlib.repr(labels[0])}"
     elif isinstance(ours.actions, Paths) and not ours.actions.matches(theirs.actions):
         difference = "other edges, or another order of them, or another source or target"
+    elif (
+        ours.vectors is not None
+        and theirs.vectors is not None
+        and not np.array_equal(ours.vectors, theirs.vectors)
+    ):
+        difference = "other vectors for its actions"
     elif ours.columns and theirs.columns and ours.columns.specs != theirs.columns.specs:
         difference = "other columns, or another order, scale or set of categories for them"
     else:

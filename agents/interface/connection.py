@@ -24,6 +24,11 @@ class Spelling(NamedTuple):
     withdrawn: tuple[int, ...] = ()  # removed arms that keep their places, so that numbers hold
     retired: tuple[Any, ...] = ()  # the labels of removed arms, whose feedback may still come
 
+    @property
+    def has_met_an_env(self) -> bool:
+        """Then actions are that env's numbers for good, even if the arms have labels."""
+        return self.observation_shape is not None
+
 
 class Episode(NamedTuple):
     """Where `learn` left off."""
@@ -47,14 +52,15 @@ class Connection:
             )
         self.problem, self.driver, self.spelling = problem, driver, spelling
         self.actions = ours = problem.actions
-        if isinstance(ours, Arms) and (driver is not None or not isinstance(ours, LabelledArms)):
+        if isinstance(ours, Arms) and (
+            spelling.has_met_an_env or not isinstance(ours, LabelledArms)
+        ):
             numbers = range(spelling.first_action, spelling.first_action + ours.n_units)
             self.actions = LabelledArms(numbers) if numbers.start else Arms(len(numbers))
         self.observer = Observer(problem, driver, spelling.first_state, spelling.observation_shape)
-        self.reader = FeedbackReader(
-            self.observer, self.actions, spelling.retired, driver is not None
-        )
         self.is_ours = bool(statuses)  # whether the env is one of ts_gym's
+        reads_info = self.is_ours or driver is None or problem.itemised
+        self.reader = FeedbackReader(self.observer, self.actions, spelling, reads_info)
         self.resamples = any(status.resample_on_reset for status in statuses)
         self.is_watchful = self.resamples or bool(spelling.withdrawn)  # at every `predict`
         self.instance: int | None = None  # the `info["instance"]` that the belief is about

@@ -25,9 +25,10 @@ Feedback = tuple[Array, Array, Array, int | None]
 
 
 class FeedbackReader:
-    def __init__(self, observer: Observer, actions: Any, retired: Any, has_env: bool) -> None:
-        """The labels of `retired` arms are understood, and their feedback is dropped."""
-        self.observer, self.problem = observer, observer.problem
+    def __init__(self, observer: Observer, actions: Any, spelling: Any, reads_info: bool) -> None:
+        """The labels of retired arms are understood, and their feedback is dropped."""
+        self.observer, self.problem, self._reads_info = observer, observer.problem, reads_info
+        retired, has_env = spelling.retired, spelling.has_met_an_env
         self._has_retired = bool(retired) and not has_env
         self.actions: Any = (
             LabelledArms([*actions.names, *retired]) if self._has_retired else actions
@@ -118,7 +119,8 @@ class FeedbackReader:
         """Another library's env may have an "outcome" that means something else."""
         if not isinstance(info, dict):
             raise checks.refusal("info", "the dict that step() returned", info)
-        return "outcome" in info and ("context" in info or self.problem.itemised)
+        has_keys = "outcome" in info and ("context" in info or self.problem.itemised)
+        return has_keys and self._reads_info
 
     def _contexts(self, obs: Any, rows: int) -> Array:
         if self.observer.normaliser is not None and not isinstance(obs, Unnormalised):

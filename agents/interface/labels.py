@@ -14,7 +14,7 @@ def _is_pandas(value: Any) -> bool:
     return hasattr(value, "iloc")
 
 
-def _only_counts(index: Any) -> bool:
+def only_counts(index: Any) -> bool:
     """Whether it is the index that pandas gives to data without labels."""
     return type(index).__name__ == "RangeIndex" and (index.start, index.step) == (0, 1)
 
@@ -26,7 +26,7 @@ def check_same_rows(**arguments: Any) -> None:
         for other, theirs in indexes[:position]:
             if len(index) != len(theirs) or index.equals(theirs):
                 continue
-            if set(index) == set(theirs) or not (_only_counts(index) or _only_counts(theirs)):
+            if set(index) == set(theirs) or not (only_counts(index) or only_counts(theirs)):
                 raise ValueError(
                     f"{name} and {other} have different indexes, so their rows may not belong "
                     f"together: use {name}.loc[{other}.index], or .to_numpy() to go by position"
@@ -72,7 +72,7 @@ def _in_order(
         if found | {names[arm] for arm in withdrawn} == set(names):
             columns = [mask[name] if name in found else False for name in names]
             return np.stack(np.broadcast_arrays(*columns), axis=-1)
-    if _only_counts(keys):
+    if only_counts(keys):
         return mask.to_numpy()
     raise ValueError(
         f"action_masks has the labels {reprlib.repr(list(keys))}, but must have each of the arms "

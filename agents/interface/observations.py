@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from agents.interface import labels
 from agents.interface.drivers import Driver, Unnormalised
 from ts_gym import checks
 from ts_gym.actions.arms import Arms
@@ -28,7 +29,7 @@ class Observer:
             raise ValueError(f"the observations are {space}: wrap the env in FlattenObservation")
         if driver is None and isinstance(space, spaces.Discrete):
             space = spaces.Discrete(space.n, start=first_state)
-        self.shape: tuple[int, ...] = space.shape
+        self.shape: tuple[int, ...] = space.shape or ()
         if last_shape is not None and not problem.contextual:
             self.shape = last_shape
         # Numbered arms also serve other libraries' envs, whose observations they need not use.
@@ -64,6 +65,11 @@ class Observer:
             return self._without_context(observation)
         if problem.columns is not None and _has_named_columns(observation):
             return problem.columns.encode_any(observation)
+        if hasattr(observation, "iloc") and not labels.only_counts(observation.keys()):
+            raise ValueError(
+                f"the features of this {type(problem).__name__} have no names to match with the "
+                "observation's: pass .to_numpy(), or give Decisions example rows as its context"
+            )
         # Encoded features are float32. Any other bare numbers are raw, and would be misread.
         if self._needs_names and getattr(observation, "dtype", None) != np.float32:
             allowed = f"a dict or DataFrame with the columns {problem.columns.names}"

@@ -1,11 +1,12 @@
 """EXP3 (Auer, Cesa-Bianchi, Freund and Schapire, 2002), the baseline that assumes no model."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from agents.agent import Agent
+from agents.interface.sharing import exclusive
 from agents.posteriors.base import Method, PriorOnly
 from agents.rules.base import require_bandit
 from ts_gym import checks
@@ -62,11 +63,22 @@ class EXP3(Agent):
         low, high = self.reward_range or (0.0, 1.0)
         losses = ((high - self.problem.reward(choices, outcome)) / (high - low)).clip(0, 1)
         played = rng.runs, choices[:, 0]
-        if not (chances := self.last_chances[played]).all():  # someone else chose, as in a log
-            chances = np.where(chances, chances, 1 / self.losses.shape[1])
+        if not (chances := self.last_chances[played]).all():
+            chances = np.where(chances, chances, self._shares(played))
         np.add.at(self.losses, played, losses / chances)
         self.losses -= self.losses.min(axis=1, keepdims=True)  # so a new arm ties with the best
         super().observe(context, choices, outcome, rng)
+
+    def _shares(self, played: tuple[Array, Array]) -> Array:
+        """Where someone else chose, an arm's chance is taken to be its share of the batch."""
+        counts = np.zeros_like(self.losses)
+        np.add.at(counts, played, 1)
+        return counts[played] / max(len(played[0]) / len(counts), self.problem.actions.n_units)
+
+    @exclusive
+    def fit(self, log: Any, **columns: Any) -> Self:
+        self.last_chances.fill(0)  # the agent's own chances say nothing about a log
+        return super().fit(log, **columns)
 
     def exploit(self, context: Array, rng: Streams, allowed: Array | None = None) -> Array:
         return self.problem.actions.best(-self.losses[rng.runs], None, allowed)

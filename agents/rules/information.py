@@ -11,6 +11,7 @@ from agents.rules.base import require_bandit
 from agents.rules.candidates import Candidates, choose_among_candidates
 from ts_gym import checks
 from ts_gym.actions import Arms
+from ts_gym.contracts import still_holds
 from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
 from ts_gym.numerics.streams import Streams
 
@@ -56,10 +57,16 @@ def assess(candidates: Candidates) -> tuple[Array, Array]:
     optimal, groups = candidates.rewards(candidates.best), np.empty(shape, int)
     _group_equal(candidates.best.reshape(*shape, -1), groups)
     regret, gain = np.empty((2, *candidates.choices.shape[:2]))
+    problem = candidates.problem
+    is_finite = still_holds(problem, "outcome_chances", "respond")
     for column, choices in enumerate(candidates):
         rewards = candidates.rewards(choices)
         regret[:, column] = (optimal - rewards).sum(axis=1) / candidates.draws
-        chances = candidates.problem.outcome_chances(candidates.theta, choices, rewards.ravel())
+        chances = (
+            problem.outcome_chances(candidates.theta, choices, rewards.ravel())
+            if is_finite
+            else None
+        )
         signal = (rewards if chances is None else chances).reshape(*shape, -1)
         gain[:, column] = _information(signal, groups, chances is not None)
     return np.maximum(regret, 0), gain

@@ -117,7 +117,8 @@ def load(cls: Any, any_built_in: bool, path: Any, env: Any, problem: Any, poster
         for key, given in parts.items():
             if given is None and isinstance(saved[key], str):
                 raise ValueError(
-                    f"{path} cannot hold your own {saved[key]}: pass it again, as {key}="
+                    f"{path} holds only numbers, text and arrays, and so not your own "
+                    f"{saved[key]}: pass it again, as {key}="
                 )
             parts[key] = saved[key] if given is None else given
         if problem is not None and not isinstance(saved["problem"], str):

@@ -19,7 +19,13 @@ from agents.posteriors.base import Posterior
 from tests.cases import TESTS
 from ts_gym.actions import Arms
 from ts_gym.models import BernoulliModel, Evidence, Support
-from ts_gym.problems import ArticleRecommendation, BinomialBridge, CascadingBandit, Problem
+from ts_gym.problems import (
+    ArticleRecommendation,
+    BernoulliBandit,
+    BinomialBridge,
+    CascadingBandit,
+    Problem,
+)
 
 
 class Pricing(Problem):
@@ -83,6 +89,20 @@ def test_a_wrong_problem_is_named(problem, message):
     ts_gym.register("Shop-v0", problem, max_episode_steps=50)
     with pytest.raises(ValueError, match=message):
         compare("Shop-v0", {"TS": ThompsonSampling}, runs=40, jobs=1)
+
+
+def test_a_problem_that_draws_contexts_has_them():
+    problem = pricing_with(sample_context=lambda self, rng: rng.uniform(1))()
+    env = ts_gym.BanditEnv(problem)
+    assert env.reset(seed=0)[0] != env.step(0)[0]
+
+
+def test_a_subclass_with_other_outcomes_loses_its_parents_list_of_them():
+    methods = {
+        name: vars(Pricing)[name] for name in ("prices", "support", "scores", "respond", "evidence")
+    }
+    env = ts_gym.BanditEnv(type("Shop", (BernoulliBandit,), methods)())
+    assert InformationDirected(env, seed=0).learn(20).n_updates == 20
 
 
 class LateArgmax(Agent):

@@ -94,14 +94,18 @@ class LabelledArms(Arms):
         labels = actions.tolist() if isinstance(actions, np.ndarray) else list(actions)
         if len(labels) != rows:
             raise checks.refusal("actions", f"a batch of {rows}", actions)
-        choices = np.array([self._index.get(label, -1) for label in labels])[:, None]
+        try:
+            choices = np.array([self._index.get(label, -1) for label in labels])[:, None]
+        except TypeError:
+            raise checks.refusal("action", "one label for each reward", actions) from None
         if (choices < 0).any():
             row = int(choices.argmin())
             raise bad_action(f"one of {reprlib.repr(self.names)}", labels[row], row, actions)
         return choices
 
     def to_choice(self, action: Any) -> Array:
-        return self.to_choices([action.item() if isinstance(action, np.ndarray) else action], 1)
+        is_boxed = isinstance(action, np.ndarray) and action.size == 1
+        return self.to_choices([action.item() if is_boxed else action], 1)
 
     def to_actions(self, choices: Array) -> Array:
         return self._labels[choices[:, 0]]

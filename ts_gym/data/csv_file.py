@@ -15,7 +15,10 @@ from ts_gym.data.numerals import Points
 
 _ROWS_EXAMINED = 100
 _END = "\x1e"  # stands for the end of a row
-_TOTALS = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
+_MOST_SUMMARY_ROWS = 4
+_TOTALS = re.compile(
+    r"((grand |sub-?)?totals?|sum|average|mean|median|all|(?P<group>.+) total):?", re.IGNORECASE
+)
 _AS_WRITTEN = {"header": None, "keep_default_na": False, "skip_blank_lines": False}
 
 Row = list[str]
@@ -197,6 +200,10 @@ def _refuse_headers_and_totals(origin: str, frame: pd.DataFrame) -> None:
     for number, *row in repeats.itertuples():
         if row == named:
             raise ValueError(f"row {number} of {origin} repeats the header: remove it")
-    for name, cell in frame.iloc[-1].items():
-        if _TOTALS.fullmatch(str(cell).strip()) and (frame[name] == cell).sum() == 1:
-            raise ValueError(f"row {frame.index[-1]} of {origin} holds totals: remove it")
+    for number, row in frame.tail(_MOST_SUMMARY_ROWS).astype(object).iterrows():
+        for name, cell in row.items():
+            if not (match := _TOTALS.fullmatch(str(cell).strip())):
+                continue
+            is_of_a_group = match["group"] is None or (frame[name] == match["group"]).any()
+            if is_of_a_group and (frame[name] == cell).sum() == 1:
+                raise ValueError(f"row {number} of {origin} holds totals: remove all such rows")

@@ -2,10 +2,14 @@
 
 import json
 import warnings
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from gzip import BadGzipFile
+from lzma import LZMAError
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import pandas as pd
 from pandas.io.common import get_handle
@@ -39,6 +43,15 @@ def read(
     path: Path, encoding: str, header: bool, expected: Sequence[Any], verbatim: Iterable[Any]
 ) -> tuple[pd.DataFrame, Points]:
     """See `Table` for the arguments."""
+    try:
+        return _read(path, encoding, header, expected, verbatim)
+    except (EOFError, BadGzipFile, BadZipFile, LZMAError, zlib.error) as error:
+        raise ValueError(f"{path.name} is cut short or damaged: {error}") from None
+
+
+def _read(
+    path: Path, encoding: str, header: bool, expected: Sequence[Any], verbatim: Iterable[Any]
+) -> tuple[pd.DataFrame, Points]:
     suffix = _suffix(path)
     if suffix in _ARROW:
         with needing("parquet", path.name):

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ts_gym import contracts
+from ts_gym import checks, contracts
 from ts_gym.immutable import Immutable
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
@@ -55,7 +55,9 @@ REAL = Support("a finite number, within ±1e100", lambda x: abs(x) <= 1e100)
 
 def _is_draw(model: "Model", theta: Any, rng: Streams) -> Array:
     theta = contracts.finite(theta, (len(rng), *model.shape), "a θ for each row")
-    low, high = model.bounds
+    low, high = checks.pair(name := f"{type(model).__name__}.bounds", model.bounds, "(low, high)")
+    if low is None or high is None:
+        raise checks.refusal(name, "numbers, with np.inf for no bound", model.bounds)
     contracts.require((low <= theta) & (theta <= high), theta, "a θ within the model's bounds")
     return theta
 
@@ -94,6 +96,11 @@ class Model(Immutable, contracts.Checked):
         "log_likelihood_gradient": _is_like_theta,
         "shrink": _is_like_theta,
     }
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "shape" and not isinstance(value, tuple):
+            raise checks.refusal(f"{type(self).__name__}.shape", "a tuple, such as (3,)", value)
+        super().__setattr__(name, value)
 
     def sample(self, rng: Streams) -> Array:
         """A θ from the prior for each row: (rows, *shape)."""

@@ -62,6 +62,7 @@ class Unbounded(Coordinates):
 
     def __init__(self, model: Model) -> None:
         self.model, self.shape = model, (1, math.prod(model.shape))
+        model.sample(Streams.seeded([0], Purpose.INSPECTION))  # which checks the bounds too
         self.low, self.high = (np.full(model.shape, b, float).ravel() for b in model.bounds)
         if not (self.low < self.high).all():
             raise ValueError(f"{type(model).__name__}.bounds must be (low, high), with low < high")

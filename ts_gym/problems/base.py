@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from gymnasium import spaces
 
 from ts_gym import checks
 from ts_gym.actions.base import ActionSet, total
-from ts_gym.contracts import Checked
+from ts_gym.contracts import Checked, definer
 from ts_gym.immutable import Immutable
 from ts_gym.models import Evidence, Model, Support
 from ts_gym.numerics.compiled import Array
@@ -26,11 +27,16 @@ class Hosted(Immutable):
 
     actions: ActionSet
     simulator: type[Simulator] = Simulator
-    contextual = False  # whether the best action depends on the observation
     has_states = False  # whether an action also decides the next observation
     n_features = 1
     context_range = (0.0, 1.0)
     columns: Any = None  # turns a user's own columns into contexts, where there are some
+    vectors: Array | None = None  # a fixed row of features for each arm, where there are some
+
+    @cached_property
+    def contextual(self) -> bool:
+        """Whether the best action depends on the observation."""
+        return definer(type(self), "sample_context") is not Hosted
 
     @classmethod
     def setup(cls, **arguments: Any) -> tuple[Self, Any]:

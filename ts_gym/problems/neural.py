@@ -35,7 +35,7 @@ class NeuralBandit(Problem):
         )
         inputs = generator.uniform(-1, 1, shape)
         inputs[:, -1] = 1
-        self.actions = Arms(self.n_actions)
+        self.actions, self.vectors = Arms(self.n_actions), inputs
         self.model = NetworkModel(inputs, n_hidden, prior_variance, noise_variance)
 
     def scores(self, theta: Array, context: Array) -> Array:

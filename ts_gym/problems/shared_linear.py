@@ -49,12 +49,20 @@ class SharedLinearBandit(LinearScores):
             self.n_features = n_arms * size
         else:
             arms = generator.uniform(-1, 1, (n_arms, size)) if arms is None else arms
-            self.arms = checks.numbers("arms", arms, (n_arms, size), -1e12, 1e12).astype(np.float32)
+            arms = checks.numbers("arms", arms, (n_arms, size), -1e12, 1e12)
+            self.vectors = arms.astype(np.float32)
 
     @classmethod
     def setup(cls, weights: Any = None, **arguments: Any) -> tuple[Self, Any]:
         if weights is None:
             return cls(**arguments), None
+        arms: Any = arguments.get("arms")
+        if hasattr(weights, "iloc") and hasattr(arms, "columns"):
+            if set(weights.index) != set(arms.columns):
+                raise checks.refusal(
+                    "the labels of weights", "the columns of arms", [*weights.index]
+                )
+            weights = weights[arms.columns]
         (size,) = checks.sizes(
             {"n_features": arguments.get("n_features")}, (5,), "weights", weights
         )
@@ -62,9 +70,9 @@ class SharedLinearBandit(LinearScores):
         return cls(**arguments | {"n_features": size}), truth
 
     def features(self, context: Array) -> Array:
-        if self.contextual:
+        if self.vectors is None:
             return context.reshape(len(context), self.actions.n_units, -1)
-        return self.arms[None]
+        return self.vectors[None]
 
     def sample_context(self, rng: Streams) -> Array:
         if not self.contextual:

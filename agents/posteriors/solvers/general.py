@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.posteriors.base import require_sound
+from agents.posteriors.base import ConvergenceError, require_sound
 from agents.posteriors.solvers.density import END
 from agents.posteriors.solvers.history import News
 from ts_gym import contracts
@@ -48,6 +48,12 @@ class GeneralDensity:
         )
 
     def evaluate(self, run: int, block: int, phi: Array, gradient: Array, hessian: Any) -> float:
+        if hessian is not None and not np.isfinite(phi).all():
+            raise ConvergenceError(
+                f"the posterior density of {type(self.coordinates.model).__name__} is 0 where the "
+                "search for its mode began: these methods need a log_likelihood that is smooth and "
+                "finite within the model's bounds"
+            )
         points = phi[None] if hessian is None else phi + self._offsets
         with np.errstate(all="ignore"):
             values, gradients = self._with_gradients(points, run)

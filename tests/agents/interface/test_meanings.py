@@ -49,10 +49,15 @@ class BuyOrHold(gym.Env):
         return 0, float(action == -1), False, False, {}
 
 
-def test_actions_keep_their_start_without_the_env(tmp_path):
-    agent = ThompsonSampling(BuyOrHold(), problem=BernoulliBandit(2), seed=0).learn(50)
+@pytest.mark.parametrize(
+    ("problem", "label"),
+    [(BernoulliBandit(2), None), (Decisions(range(2)), 2), (Decisions(["buy", "hold"]), "sell")],
+)
+def test_actions_keep_the_envs_numbers_without_the_env(problem, label, tmp_path):
+    agent = ThompsonSampling(BuyOrHold(), problem=problem, seed=0).learn(50)
     agent.save(tmp_path / "agent")
-    assert agent.add_arm() == 1
+    assert agent.add_arm(label) == 1
+    agent.remove_arm(1)
     for one in agent, Agent.load(tmp_path / "agent"):
         assert one.predict(0, deterministic=True)[0] == -1
         one.update(0, [-1] * 500 + [0] * 500, [0] * 500 + [1] * 500)
@@ -118,3 +123,30 @@ def test_regret_is_against_the_best_allowed_arm():
     ThompsonSampling(env, seed=0).learn(1000)
     assert set(np.round(env.regrets, 9)) == {0, 0.4}
     assert sum(env.regrets) < 10
+
+
+@pytest.mark.parametrize("env_id", ["SharedLinearBandit-v0", "NeuralBandit-v0"])
+def test_an_env_with_other_vectors_is_refused(env_id):
+    with pytest.raises(ValueError, match="other vectors"):
+        ThompsonSampling(gym.make(env_id)).set_env(gym.make(env_id, action_seed=1))
+
+
+def test_labelled_weights_follow_the_columns_of_the_vectors():
+    arms, weights = pd.DataFrame({"a": [1, 0], "b": [0, 1]}), pd.Series({"b": 1, "a": -1})
+    env = gym.make("SharedLinearBandit-v0", arms=arms, weights=weights)
+    assert env.unwrapped.theta.tolist() == [-1, 1]
+
+
+def test_named_columns_are_refused_where_features_have_no_names():
+    agent = ThompsonSampling(problem=LinearBandit(2, 2))
+    with pytest.raises(ValueError, match="no names to match"):
+        agent.predict(pd.DataFrame({"y": [1.0], "x": [0.0]}))
+
+
+def test_another_librarys_info_is_never_taken_for_ours():
+    class Chatty(BuyOrHold):
+        def step(self, action):
+            return *super().step(action)[:4], {"action": "left", "outcome": 0, "context": "x"}
+
+    agent = ThompsonSampling(Chatty(), problem=BernoulliBandit(2), seed=0).learn(50)
+    assert agent.posterior.mean()[0] > 0.9

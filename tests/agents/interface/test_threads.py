@@ -79,6 +79,7 @@ def test_four_threads_on_the_articles_learn_what_one_would():
 
 def test_every_other_public_call_is_safe_beside_learn(tmp_path):
     agent = ThompsonSampling("BernoulliBandit-v0", posterior=Exact(window=10**4), seed=0)
+    agent.learn(1)  # an env's first reset gives it new attributes, which would upset pickle
     calls = [
         agent.action_probabilities,
         lambda: agent.posterior.sample(3),
@@ -93,6 +94,6 @@ def test_every_other_public_call_is_safe_beside_learn(tmp_path):
             calls[thread]() if thread < len(calls) else agent.learn(30, reset_num_timesteps=False)
 
     together(work)
-    assert agent.n_updates == agent.num_timesteps == 600
+    assert agent.n_updates == agent.num_timesteps == 601
     counts = agent.posterior.mean() * (1 - agent.posterior.mean()) / agent.posterior.std() ** 2 - 1
-    assert counts.sum() == pytest.approx(600 + 6)  # α + β, from a Beta's moments
+    assert counts.sum() == pytest.approx(601 + 6)  # α + β, from a Beta's moments

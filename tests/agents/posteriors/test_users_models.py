@@ -12,7 +12,7 @@ from scipy import stats
 
 from agents import Agent, OptimisticGittins, ThompsonSampling, check_posterior
 from agents.experiments import compare
-from agents.posteriors import Method
+from agents.posteriors import ConvergenceError, Method
 from agents.posteriors.exact.beta import BetaPosterior
 from tests import cases
 from tests.cases import TESTS
@@ -131,10 +131,43 @@ def test_gradients_serve_a_large_model_and_a_wrong_one_is_caught(files):
         check_posterior("langevin", "PoissonArms-v0")
 
 
+def test_a_likelihood_that_is_0_at_the_start_is_named(files):
+    class Uniform(files[0].PoissonModel):
+        def log_likelihood(self, theta, evidence):
+            tops = evidence.of_units(theta)
+            return evidence.total(np.where(evidence.values <= tops, -np.log(tops), -np.inf))
+
+    with mock.patch.object(files[0], "PoissonModel", Uniform):
+        agent = ThompsonSampling(problem=files[0].PoissonArms(), posterior="laplace")
+    with pytest.raises(ConvergenceError, match="Uniform is 0 where"):
+        agent.update(None, 0, 30)
+    assert agent.n_updates == 0
+
+
+def test_arms_come_and_go_on_a_model_of_ones_own(files):
+    class Growing(files[0].PoissonArms):
+        def with_arms(self, kept, added=None):
+            return Growing(len(kept) + (added is not None))
+
+    agent = ThompsonSampling(problem=Growing(), seed=0)
+    agent.update(None, ARMS, COUNTS)
+    agent.remove_arm(0)
+    assert agent.add_arm() == 3
+    np.testing.assert_allclose(agent.belief.estimate([0])[0], [*EXACT.mean(), 2])
+    assert set(agent.predict(np.ones((200, 1)))[0]) == {1, 2, 3}
+
+
+def with_plus_equals(self, evidence, rng):
+    played = rng.runs[:, None], evidence.units
+    self.alpha[played] += evidence.values
+    self.beta[played] += 1 - evidence.values
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"update": lambda *_: None}, "the evidence has the wrong weight"),
+        ({"update": with_plus_equals}, "several rows for each run"),
         ({"sample": lambda self, rng: self.estimate(rng.runs)}, "spread is wrong"),
         ({"sample": lambda self, rng: rng.beta(4 * self.alpha, 4 * self.beta)}, "spread is wrong"),
         ({"sample": lambda self, rng: rng.beta(self.alpha + 2, self.beta)}, "biased"),

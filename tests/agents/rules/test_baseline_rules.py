@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
@@ -58,6 +59,14 @@ def test_exp3_weighs_each_loss_by_its_chance():
         arm = agent.predict(observation)[0]
         agent.update(observation, arm, reward := env.step(arm)[1])
         losses[arm] += (1 - reward) / chances[arm]
+
+
+def test_exp3_is_not_fooled_by_a_log_that_favours_one_arm():
+    log = pd.DataFrame({"action": [0] * 900 + [1] * 100, "reward": [1, 1, 1, 0, 0] * 200})
+    log.loc[900:, "reward"] = [1, 1, 0, 0, 0] * 20
+    agent = EXP3(problem=BernoulliBandit(2), rate=0.01, seed=0)
+    agent.predict(None)
+    np.testing.assert_allclose(agent.fit(log).action_probabilities(), special.softmax([-4, -6]))
 
 
 def test_the_baselines_rank_as_their_bounds_do():

@@ -54,6 +54,8 @@ REFUSED = {
     "Title\n\n" + CLEAN.replace("830", "x"): "column 'weight', row 5 of roads.csv",
     CLEAN.replace("Home,Work", "HOME,Work"): "row 4 of roads.csv is 'HOME', but .* is 'Home'",
     CLEAN.replace("Café,Work", "?,Work"): "column 'from', row 3 of roads.csv is empty or unknown",
+    CLEAN + "Total,,2\nAverage,,1\n": "row 5 of roads.csv holds totals",
+    CLEAN + "All,,2\n": "row 5 of roads.csv holds totals",
     CLEAN + ",Total,2\n": "row 5 of roads.csv holds totals",
     CLEAN + "All,Grand total:,2\n": "row 5 of roads.csv holds totals",
     CLEAN + "a,b,1\n" * 200 + "a,b,1,2\n": "row 205 of roads.csv has 4 cells",
@@ -222,3 +224,19 @@ def test_a_dataframe_s_rows_are_named_by_its_index():
     frame = pd.DataFrame({"size": pd.array([1, None], "Int64")}, index=["ann", "bob"])
     with pytest.raises(ValueError, match="column 'size', row 'bob' of the table is empty"):
         Table(frame).numbers("size")
+
+
+def test_subtotals_are_refused_but_a_label_that_ends_in_total_is_not(tmp_path):
+    (path := tmp_path / "log.csv").write_text("action,reward\na,1\na,0\na Total,1\nb,0\n")
+    with pytest.raises(ValueError, match=r"row 4 of log\.csv holds totals"):
+        Log(path)
+    path.write_text("action,reward\na,1\nColgate Total,1\n")
+    assert "Colgate Total" in Log(path).arms
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz", ".zip"])
+def test_a_compressed_file_that_was_cut_short_is_named(suffix, tmp_path):
+    pd.DataFrame({"action": range(999), "reward": 1}).to_csv(path := tmp_path / f"log.csv{suffix}")
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(ValueError, match="is cut short or damaged"):
+        Log(path)
