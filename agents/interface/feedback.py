@@ -46,14 +46,10 @@ class FeedbackReader:
         self, obs: Any, action: Any, reward: Any, info: Any, next_obs: Any, terminated: Any
     ) -> Feedback | None:
         """None if there is nothing to learn. The arrays share no memory with the caller's."""
-        if not isinstance(reward, _NUMBERS) and np.ndim(reward) > 0:
-            return self._batch(obs, action, reward, info, next_obs, terminated)
-        try:
-            finite = math.isfinite(reward)
-        except (TypeError, OverflowError):
-            finite = False
-        if not finite:
-            raise checks.refusal("reward", "a finite number", reward)
+        if type(reward) is not float or not math.isfinite(reward):
+            if not isinstance(reward, _NUMBERS) and np.ndim(reward) > 0:
+                return self._batch(obs, action, reward, info, next_obs, terminated)
+            reward = _checked_reward(reward)
         if info is None or not self._is_raw(info):
             context, instance, actions = self._contexts(obs, 1), None, self.actions
         else:
@@ -61,9 +57,9 @@ class FeedbackReader:
             if self.problem.contextual:
                 context = self._raw_contexts(info, obs, 1)
             actions, action, reward = self._raw_actions, info.get("action", action), info["outcome"]
-        if type(reward) is np.ndarray and reward.shape == (1,):
-            reward = reward.item()
-        is_number = self._is_reward and type(reward) in (float, int)
+            if type(reward) is np.ndarray and reward.size == 1:
+                reward = reward.item()
+        is_number = type(reward) is float and self._is_reward
         is_common = is_number and self._has_few_steps and type(action) in _LABELS
         if is_common and (known := self._checked.get((actions, action, reward))):
             return context, known[0], known[1], instance
@@ -175,6 +171,15 @@ def _instance(raw: dict[str, Any]) -> int:
             "θ: give each instance an agent, or an update, of its own"
         )
     return first
+
+
+def _checked_reward(reward: Any) -> float:
+    try:
+        if math.isfinite(reward):
+            return float(reward)
+    except (TypeError, OverflowError):
+        pass
+    raise checks.refusal("reward", "a finite number", reward)
 
 
 def _checked_rewards(reward: Any) -> Array:

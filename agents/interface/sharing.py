@@ -8,9 +8,11 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from agents.interface.journal import Journal
 from agents.rules.base import Rule
-from agents.saving.state import shallow_copy
+from agents.saving.state import get_state, shallow_copy
 from ts_gym import checks
 from ts_gym.numerics.streams import Purpose, Streams
 
@@ -40,6 +42,8 @@ class Shared(Rule):
         self._make_locks()
         self.set_random_seed(seed)
         self.start(self.rng)
+        size = sum(np.asarray(part).nbytes for part in get_state(self).values())
+        checks.fits_in_memory("the journal's copy of the posterior", size // 8)
 
     def _make_locks(self) -> None:
         """`_lock` guards the state, `_env_lock` a whole `learn`, and `_file_lock` a `save`."""

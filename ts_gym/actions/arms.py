@@ -34,15 +34,15 @@ class Arms(ActionSet):
     def best(
         self, scores: Array, rng: Streams | None = None, allowed: Array | None = None
     ) -> Array:
-        if scores.shape != (len(scores if rng is None else rng.runs), self.n_units):
+        if allowed is not None or rng is None or scores.ndim != 2:
             self._refuse_misfits(scores, rng)
         if allowed is not None:  # an allowed arm beats the others, even if its score is −∞
             scores = np.where(allowed, np.maximum(scores, -1e308), -np.inf)
         choices = np.empty((len(scores), 1), int)
         if rng is None:
-            _argmax(None, choices[0], scores, choices)
-        else:
-            _argmax(rng.state, rng.runs, scores, choices)
+            _argmax(None, choices[:, 0], scores, self.n_units, choices)
+        elif not _argmax(rng.state, rng.runs, scores, self.n_units, choices):
+            self._refuse_misfits(scores, rng)
         return choices
 
     def random(self, rng: Streams) -> Array:
@@ -118,17 +118,18 @@ class LabelledArms(Arms):
 
 
 @kernel
-def _argmax(state: Array | None, runs: Array, scores: Array, out: Array) -> None:
-    """Ties go to the first arm if there is no random `state`."""
+def _argmax(state: Array | None, runs: Array, scores: Array, n_arms: int, out: Array) -> bool:
+    """Ties go to the first arm if there is no random `state`. Returns whether the shapes fit."""
+    if scores.shape != (len(runs), n_arms):
+        return False
     for row in range(len(scores)):
-        best, top, ties, numbers = 0, scores[row, 0], 0, 0
+        best, top, ties = 0, scores[row, 0], 0
         for arm in range(scores.shape[1]):
             best = arm if scores[row, arm] > top else best
             top = max(top, scores[row, arm])
         for arm in range(scores.shape[1]):
-            ties += scores[row, arm] == top
-            numbers += scores[row, arm] <= top
-        if numbers < scores.shape[1]:
+            ties += not scores[row, arm] < top  # which counts a NaN too
+        if ties > 1 or top != top:
             refuse_nan(scores[row])
         if state is not None and ties > 1:
             for _ in range(draws.integer(state, runs[row], ties)):
@@ -136,6 +137,7 @@ def _argmax(state: Array | None, runs: Array, scores: Array, out: Array) -> None
                 while scores[row, best] != top:
                     best += 1
         out[row, 0] = best
+    return True
 
 
 @kernel

@@ -206,14 +206,18 @@ def total(values: Array, choices: Array) -> Array:
     return out
 
 
-@checked_kernel
+@kernel
 def _total(values: Array, choices: Array, out: Array) -> None:
+    n_units = values.shape[1] if len(values) >= len(choices) else 0
     for row in range(len(choices)):
-        out[row] = 0.0
+        total = 0.0
         for unit in choices[row]:
-            if unit == PADDING:
-                break
-            out[row] += values[row, unit]
+            if not 0 <= unit < n_units:
+                if unit == PADDING:
+                    break
+                raise IndexError("a choice needs a row of values, with one for each of its units")
+            total += values[row, unit]
+        out[row] = total
 
 
 @checked_kernel

@@ -103,7 +103,7 @@ class Problem(Hosted, Checked):
 
     def evidence(self, context: Array, choices: Array, outcome: Array) -> Evidence:
         """An outcome in the terms of the model."""
-        return Evidence(choices, outcome, context)
+        return tuple.__new__(Evidence, (choices, outcome, context))  # twice as quick as its call
 
     # The rest follows from those, and is overridden where a problem knows better.
 
