@@ -13,6 +13,7 @@ from agents.interface.monitoring import Monitoring
 from agents.interface.sharing import Shared, exclusive
 from agents.interface.view import PosteriorView
 from agents.posteriors.base import Method
+from agents.posteriors.methods import problem_for
 from agents.saving import archive
 from ts_gym import checks
 from ts_gym.numerics.compiled import Array
@@ -43,7 +44,8 @@ class Agent(Shared):
         if problem is not None and not isinstance(problem, Problem):
             raise checks.refusal("problem", "an object from ts_gym.problems", problem)
         driver = None if env is None else driver_for(env)
-        self.problem = self._default_problem(driver) if problem is None else problem
+        problem = self._default_problem(driver) if problem is None else problem
+        self.problem = problem_for(posterior, problem)
         self.connection = Connection(self.problem, driver)
         self.method = self.choose_method(posterior)
         self.monitoring = Monitoring(verbose, tensorboard_log)

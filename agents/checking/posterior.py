@@ -50,6 +50,7 @@ def check_posterior(
     checks.whole("runs", runs, 20, 10**6)
     checks.number("tolerance", tolerance, 0, 0.5)
     problem = gym.make(env_id, **env_kwargs).get_wrapper_attr("problem")
+    problem = methods.problem_for(posterior, problem)
     method = methods.resolve(posterior, problem)
     if problem.has_states or problem.model.drift or not _can_simulate(problem):
         raise ValueError(

@@ -92,6 +92,6 @@ def _build(
     elif nested["problem"]:
         problem = problem.replace(**nested["problem"])
     if nested["posterior"]:
-        name = own.get("posterior") or resolve(None, problem).name
+        name = own.get("posterior") or resolve(None, problem.with_fixed_prior()).name
         own["posterior"] = METHODS[checks.one_of("posterior", name, METHODS)](**nested["posterior"])
     return cls(env, problem=problem, seed=seed, **own)

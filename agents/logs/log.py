@@ -15,6 +15,7 @@ from ts_gym.data.table import Table, listed
 from ts_gym.models import BINARY, REAL
 from ts_gym.numerics.compiled import Array
 from ts_gym.problems import Decisions, Problem
+from ts_gym.problems.learned import MODELS
 
 MAX_ACTIONS = 5000
 
@@ -26,7 +27,7 @@ class Log:
     categories even if they look like numbers. `propensity` is the column with the chance that the
     logging policy gave to the action it took, one such chance for all rows, or "uniform". Only
     estimates need it. `rewards` is "binary" or "real"; by default, binary if each is 0 or 1.
-    `prior` is that of `Decisions`, for the log's `problem`.
+    `prior` and `model` are those of `Decisions`, for the log's `problem`.
     """
 
     def __init__(
@@ -39,8 +40,9 @@ class Log:
         categorical: Any = (),
         rewards: str | None = None,
         prior: Any = None,
+        model: str | None = None,
     ) -> None:
-        self._prior = prior
+        self._prior, self._model = prior, checks.one_of("model", model, [*MODELS, None])
         self._declared = checks.one_of("rewards", rewards, ["binary", "real", None])
         verbatim = [action, *listed(categorical)]
         self.table = table = Table(data, expected=[action, reward], verbatim=verbatim)
@@ -100,7 +102,8 @@ class Log:
     def problem(self) -> Decisions:
         """The log's own problem."""
         columns = Columns.of(self.table, self._context, self._categorical)
-        return Decisions(self.arms, columns if self._context else None, self._kind, self._prior)
+        context = columns if self._context else None
+        return Decisions(self.arms, context, self._kind, self._prior, self._model)
 
     def feedback(self, problem: Problem, retired: Sequence[Any] = ()) -> tuple[Array, ...]:
         """The contexts, choices and outcomes, as `problem` sees them, but for `retired` arms'."""

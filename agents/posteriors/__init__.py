@@ -16,6 +16,7 @@ from agents.posteriors.base import (
 )
 from agents.posteriors.exact.method import Exact
 from agents.posteriors.exact.registry import conjugate_to
+from agents.posteriors.learned.method import Learned
 
 __all__ = [
     "Bootstrap",
@@ -29,6 +30,7 @@ __all__ = [
     "Gibbs",
     "Langevin",
     "Laplace",
+    "Learned",
     "Method",
     "OnlineNewton",
     "Posterior",

@@ -8,20 +8,29 @@ from agents.posteriors.approximate.gibbs import Gibbs
 from agents.posteriors.approximate.incremental import OnlineNewton
 from agents.posteriors.approximate.langevin import Langevin
 from agents.posteriors.approximate.laplace import Laplace
-from agents.posteriors.base import Method
+from agents.posteriors.base import Method, PriorOnly
 from agents.posteriors.exact.method import Exact
+from agents.posteriors.learned.method import Learned
 from ts_gym import checks
 from ts_gym.problems import Problem
 
 # The default for a problem is the first of these that supports it.
 METHODS: dict[str, type[Method]] = {
     method.name: method
-    for method in (Exact, Laplace, Langevin, Bootstrap, Gibbs, OnlineNewton, Ensemble)
+    for method in (Learned, Exact, Laplace, Langevin, Bootstrap, Gibbs, OnlineNewton, Ensemble)
 }
 
 
 def supported(problem: Problem) -> list[str]:
-    return [name for name, method in METHODS.items() if method().supports(problem.model)]
+    models = {name: problem_for(name, problem).model for name in METHODS}
+    return [name for name, method in METHODS.items() if method().supports(models[name])]
+
+
+def problem_for(posterior: Any, problem: Problem) -> Problem:
+    """Only `Learned` learns the prior of a context's weights. Any other posterior gets a fixed one."""
+    kind = posterior if isinstance(posterior, type) else type(posterior)
+    learns = posterior is None or posterior == Learned.name or issubclass(kind, Learned | PriorOnly)
+    return problem if learns else problem.with_fixed_prior()
 
 
 def resolve(posterior: Any, problem: Problem) -> Method:

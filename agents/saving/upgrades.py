@@ -14,18 +14,23 @@ from ts_gym.problems import BUILT_IN, Problem
 Arguments = dict[str, Any]
 
 
+def _or_else(given: Arguments, **old_defaults: Any) -> Arguments:
+    return given | {name: old for name, old in old_defaults.items() if given.get(name) is None}
+
+
 def _decisions_of_format_1(given: Arguments) -> Arguments:
     given = {"context" if name == "columns" else name: value for name, value in given.items()}
     has_beta_arms = given.get("rewards", "binary") == "binary" and not given.get("context")
-    return {"prior": (1, 1) if has_beta_arms else 1.0} | given
+    return _or_else(given, prior=(1, 1) if has_beta_arms else 1.0)
 
 
 # For each format, and each class by name: its arguments in the terms of the next format.
 _UPGRADES: dict[int, dict[str, Callable[[Arguments], Arguments]]] = {
     1: {
         "Decisions": _decisions_of_format_1,
-        "LinearBandit": lambda given: {"prior_variance": 1.0} | given,
-        "ShortestPath": lambda given: {"prior_variance": 1.0, "noise_variance": 1.0} | given,
+        "ShortestPath": lambda given: _or_else(given, prior_variance=1.0, noise_variance=1.0),
+        "LinearBandit": lambda given: _or_else(given, prior_variance=1.0),
+        "TableBandit": lambda given: _or_else(given, prior_variance=1.0),
     },
 }
 
@@ -44,4 +49,5 @@ def as_it_was(problem: Any, version: int) -> Any:
     if not isinstance(problem, Problem) or builder not in BUILT_IN.values():
         return problem
     arguments = upgraded(builder.__name__, problem.arguments, version)
-    return problem if arguments.keys() == problem.arguments.keys() else type(problem)(**arguments)
+    is_same = all(problem.arguments.get(name) is value for name, value in arguments.items())
+    return problem if is_same else type(problem)(**arguments)

@@ -7,6 +7,7 @@ from ts_gym.models.base import BINARY, COUNT, POSITIVE, REAL, Evidence, Model, S
 from ts_gym.models.bernoulli import BernoulliModel
 from ts_gym.models.finite import FiniteModel
 from ts_gym.models.gamma_logistic import GammaLogisticModel
+from ts_gym.models.learned import ForestModel, LearnedLinearModel
 from ts_gym.models.linear import LinearModel, LogisticModel, SharedLinearModel
 from ts_gym.models.lognormal import CorrelatedLogNormalModel, LogNormalModel
 from ts_gym.models.network import NetworkModel
@@ -24,7 +25,9 @@ __all__ = [
     "CorrelatedLogNormalModel",
     "Evidence",
     "FiniteModel",
+    "ForestModel",
     "GammaLogisticModel",
+    "LearnedLinearModel",
     "LinearModel",
     "LogNormalModel",
     "LogisticModel",

@@ -85,6 +85,7 @@ class Model(Immutable, contracts.Checked):
     support = REAL  # of `Evidence.values`
     n_units: int | None = None  # how many units evidence can name, if the model limits that
     n_features: int | None = None  # the width of `Evidence.features`, if the model reads them
+    n_learned = 0  # how many more features of each unit its posterior learns, and adds to those
     drift = 0.0  # the share of its weight that old evidence loses at each step
     conjugate: ClassVar[Any] = None  # the class of its exact posterior, once one is registered
 

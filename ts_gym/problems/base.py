@@ -124,6 +124,10 @@ class Problem(Hosted, Checked):
         """The probability of each outcome, (rows, n_outcomes), if there are finitely many."""
         return None
 
+    def with_fixed_prior(self) -> Self:
+        """The same problem, for posteriors that cannot learn the prior of a context's weights."""
+        return self
+
     def check_outcome(self, choices: Array, outcome: Array) -> None:
         """Refuse an outcome that the model cannot have produced."""
         support = self.support or self.model.support

@@ -68,7 +68,9 @@ class _ContextualSimulator(Simulator):
 class ContextualProblem(LinearScores):
     """Each arm has weights of its own, a row of θ, and the context is the features of them all.
 
-    If a row is longer than the context, an intercept leads.
+    If a row is longer than the context, an intercept leads. Its last `model.n_learned` weights are
+    for features of that arm alone. A posterior appends those to the context, arm by arm, and in a
+    context that has none they count as 0.
     """
 
     contextual = True
@@ -86,7 +88,7 @@ class ContextualProblem(LinearScores):
         return Evidence(choices, outcome, self._with_intercept(context))
 
     def _with_intercept(self, context: Array) -> Array:
-        if self.model.shape[1:] != (1 + context.shape[1],):
+        if self.model.shape[1:] != (1 + self.n_features + self.model.n_learned,):
             return context
         features = np.empty((len(context), 1 + context.shape[1]), np.float32)
         features[:, 0], features[:, 1:] = 1, context
@@ -96,11 +98,14 @@ class ContextualProblem(LinearScores):
         if theta.ndim == 2:  # a number for each arm, with no weights
             return theta
         scores = np.empty(theta.shape[:2])
-        _fill_scores(theta, context, scores)
+        if n_learned := self.model.n_learned:
+            _fill_enriched_scores(theta, context, n_learned, scores)
+        else:
+            _fill_scores(theta, context, scores)
         return scores
 
     def expected_reward(self, theta: Array, context: Array, choices: Array) -> Array:
-        if not self.is_linear:
+        if not self.is_linear or self.model.n_learned:
             return super().expected_reward(theta, context, choices)
         scores = np.empty(len(theta))
         _fill_chosen_scores(theta, context, choices, scores)
@@ -137,6 +142,20 @@ def _fill_scores(theta: Array, context: Array, out: Array) -> None:
     for row in range(len(theta)):
         for arm in range(theta.shape[1]):
             out[row, arm] = _score(theta, context, row, arm)
+
+
+@kernel
+def _fill_enriched_scores(theta: Array, context: Array, n_learned: int, out: Array) -> None:
+    if len(context) < len(theta):
+        raise ValueError("scores need a context for each row of θ")
+    size = theta.shape[2] - 1 - n_learned
+    for row in range(len(theta)):
+        shared, learned = context[row, :size], context[row, size:]
+        for arm, weights in enumerate(theta[row]):
+            out[row, arm] = weights[0] + _product(weights[1 : 1 + size], shared)
+            if len(learned):
+                own = learned[arm * n_learned : (arm + 1) * n_learned]
+                out[row, arm] += _product(weights[1 + size :], own)
 
 
 @checked_kernel

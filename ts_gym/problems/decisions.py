@@ -22,7 +22,8 @@ from ts_gym.models import (
 )
 from ts_gym.numerics.compiled import Array
 from ts_gym.problems.base import YesOrNo
-from ts_gym.problems.contextual import MAX_FEATURES, ContextualProblem
+from ts_gym.problems.contextual import MAX_FEATURES
+from ts_gym.problems.learned import LearnedProblem, learned_model
 from ts_gym.problems.live_arms import LiveArms, NewArm, relabelled
 
 _INTERCEPT_VARIANCE = 9.0  # of a logit: rates from 0.2% to 99.8% are within two deviations
@@ -32,15 +33,16 @@ _BINARY_REWARDS = BINARY._replace(
 )
 
 
-class Decisions(LiveArms, ContextualProblem):
+class Decisions(LiveArms, LearnedProblem):
     """Choose among `arms`, which are labels, for "binary" or "real" `rewards`.
 
     `context` is what is known before each choice: a DataFrame of example rows, or a number of
-    numeric features. Each arm always has an intercept.
+    numeric features. Each arm always has an intercept. With a context, `model` is "forest", which
+    is the default, or "linear".
 
     The prior is learned, unless `prior` fixes it. For binary rewards with no context that is the
     (α, β) of a Beta for every arm. Otherwise it is the variance of a weight: in logits for binary
-    rewards, and as a multiple of the noise variance for real ones.
+    rewards, and as a multiple of the noise variance for real ones. The model is then linear.
 
     >>> from agents import ThompsonSampling
     >>> agent = ThompsonSampling(problem=Decisions(["red", "blue"]), seed=0)
@@ -50,9 +52,15 @@ class Decisions(LiveArms, ContextualProblem):
     """
 
     context_range = (-LARGEST_FEATURE, LARGEST_FEATURE)
+    prior_argument = "prior"
 
     def __init__(
-        self, arms: Iterable[Any], context: Any = None, rewards: str = "binary", prior: Any = None
+        self,
+        arms: Iterable[Any],
+        context: Any = None,
+        rewards: str = "binary",
+        prior: Any = None,
+        model: str | None = None,
     ) -> None:
         self.actions = LabelledArms(_labels(arms))
         self.arms = self.actions.names
@@ -64,10 +72,12 @@ class Decisions(LiveArms, ContextualProblem):
         self._set_features(size)
         self.is_binary = checks.one_of("rewards", rewards, ["binary", "real"]) == "binary"
         self.support = _BINARY_REWARDS if self.is_binary else None
-        self.model = (_binary_model if self.is_binary else _real_model)(len(self.arms), size, prior)
+        learned = learned_model(model, len(self.arms), size, self.is_binary, prior)
+        otherwise = _binary_model if self.is_binary else _real_model
+        self.model = learned or otherwise(len(self.arms), size, prior)
 
     def link(self, scores: Array) -> Array:
-        return logistics(scores) if isinstance(self.model, LogisticModel) else scores
+        return logistics(scores) if isinstance(self.model, LogisticModel) else super().link(scores)
 
     def outcome_chances(self, theta: Array, choices: Array, expected: Array) -> Array | None:
         return YesOrNo().outcome_chances(theta, choices, expected) if self.is_binary else None
@@ -122,4 +132,4 @@ def _real_model(n_arms: int, size: int, prior: Any) -> Model:
 
 def _weight_variance(prior: Any) -> float:
     name = "prior (with a context or real rewards, the variance of a weight)"
-    return 1.0 if prior is None else checks.number(name, prior, 1e-12, 1e12)
+    return checks.number(name, prior, 1e-12, 1e12)

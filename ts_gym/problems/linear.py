@@ -6,18 +6,19 @@ import numpy as np
 
 from ts_gym import checks
 from ts_gym.actions.arms import MAX_ARMS, Arms
-from ts_gym.models import PooledGaussianModel, UnknownNoiseModel
+from ts_gym.models import LearnedLinearModel, PooledGaussianModel, UnknownNoiseModel
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
-from ts_gym.problems.contextual import MAX_FEATURES, ContextualProblem
+from ts_gym.problems.contextual import MAX_FEATURES
+from ts_gym.problems.learned import LearnedProblem
 from ts_gym.problems.live_arms import LiveArms, NewArm, per_arm
 
 
-class LinearBandit(LiveArms, ContextualProblem):
+class LinearBandit(LiveArms, LearnedProblem):
     """Arm k pays θₖ₀ + θₖ · features, plus Gaussian noise. With no features, plain Gaussian arms.
 
-    Agents learn each arm's noise, and their prior has no units: `prior_variance` is that of a
-    weight, as a multiple of the noise variance. By default it is 1, and plain arms learn theirs.
+    Agents learn each arm's noise, and their prior too, unless `prior_variance` fixes that of a
+    weight, as a multiple of the noise variance.
 
     The env draws features from U(−1, 1) and weights from N(0, 1), adds noise of `noise_std`, and
     multiplies the reward by `reward_scale`. It also takes the true `weights`: a row for each arm,
@@ -39,11 +40,13 @@ class LinearBandit(LiveArms, ContextualProblem):
         self.noise_std = checks.numbers("noise_std", noise_std, (self.n_arms,), 0, 1e12)
         self.reward_scale = checks.number("reward_scale", reward_scale, 1e-12, 1e12)
         self.actions = Arms(self.n_arms)
-        if prior_variance is None and not n_features:
-            self.model = PooledGaussianModel(n_arms, self.reward_scale)
+        scale = self.reward_scale
+        if prior_variance is not None:
+            self.model = UnknownNoiseModel((n_arms, 1 + n_features), prior_variance, scale)
+        elif n_features:
+            self.model = LearnedLinearModel(n_arms, n_features, is_binary=False, scale=scale)
         else:
-            variance = 1.0 if prior_variance is None else prior_variance
-            self.model = UnknownNoiseModel((n_arms, 1 + n_features), variance, self.reward_scale)
+            self.model = PooledGaussianModel(n_arms, scale)
 
     @classmethod
     def setup(cls, weights: Any = None, **arguments: Any) -> tuple[Self, Any]:

@@ -14,7 +14,7 @@ from ts_gym.data.columns import Columns
 from ts_gym.models import BINARY, UnknownNoiseModel
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
-from ts_gym.problems.contextual import ContextualProblem
+from ts_gym.problems.learned import LearnedProblem, learned_model
 from ts_gym.problems.live_arms import LiveArms, NewArm, relabelled
 from ts_gym.simulator import Simulator, Step
 
@@ -70,23 +70,32 @@ class _TableSimulator(Simulator):
         return allowed[np.arange(len(classes)), classes].astype(float)
 
 
-class TableBandit(LiveArms, ContextualProblem):
+class TableBandit(LiveArms, LearnedProblem):
     """See a row's features and guess its class. The reward is 1 if the guess is right.
 
-    Action i is `classes[i]`, and the model is `LinearBandit`'s. `setup` takes the env's arguments.
+    Action i is `classes[i]`. `model` is "forest", which is the default, or "linear". A given
+    `prior_variance` means `LinearBandit`'s model with that prior. `setup` takes the env's arguments.
     """
 
     simulator = _TableSimulator
     support = BINARY
 
     def __init__(
-        self, classes: Sequence[Any], columns: Columns, bound: float, prior_variance: float = 1.0
+        self,
+        classes: Sequence[Any],
+        columns: Columns,
+        bound: float,
+        prior_variance: Any = None,
+        model: str | None = None,
     ) -> None:
         self.classes, self.columns = tuple(classes), columns
         self._set_features(columns.n_features)
         self.context_range = (-bound, bound)
         self.actions = Arms(len(classes), names=classes)
-        self.model = UnknownNoiseModel((len(classes), 1 + columns.n_features), prior_variance)
+        learned = learned_model(model, len(classes), self.n_features, True, prior_variance)
+        self.model = learned or UnknownNoiseModel(
+            (len(classes), 1 + self.n_features), prior_variance
+        )
 
     @classmethod
     def setup(  # type: ignore[override]
@@ -97,9 +106,10 @@ class TableBandit(LiveArms, ContextualProblem):
         features: Any = None,
         ignore: Any = (),
         categorical: Any = (),
-        prior_variance: float = 1.0,
+        prior_variance: float | None = None,
         encoding: str = "utf-8",
         like: TableBandit | None = None,
+        model: str | None = None,
     ) -> tuple[Self, Any]:
         from ts_gym.data.table import Table, listed
 
@@ -126,7 +136,8 @@ class TableBandit(LiveArms, ContextualProblem):
             if _matches_labels(table.frame[name], labels, len(classes))
         ]
         bound = max(float(abs(encoded).max()), 1.0)
-        return cls(classes, columns, bound, prior_variance), _Rows(encoded, labels, " ".join(notes))
+        problem = cls(classes, columns, bound, prior_variance, model)
+        return problem, _Rows(encoded, labels, " ".join(notes))
 
     def note(self, truth: Any) -> str:
         return truth.note

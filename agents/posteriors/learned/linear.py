@@ -1,0 +1,214 @@
+"""A Bayesian regression for each arm, which learns its own units and its own prior.
+
+after each row:                      Bayes' rule, under the present units and prior
+when the rows have grown by a quarter: measure the units again, and regress on all the rows;
+                                     improve the prior, and the sites or the noise; regress again
+"""
+
+from typing import ClassVar
+
+import numpy as np
+
+from agents.posteriors.base import Posterior, require_sound
+from agents.posteriors.learned import prior, reading, scaling, weights
+from agents.posteriors.learned.reading import NOISE_WORTH
+from agents.posteriors.learned.reservoir import WAITING, Reservoir, Rows, admit
+from agents.posteriors.marginals.gaussian import Marginals
+from ts_gym.models import Evidence, LearnedLinearModel
+from ts_gym.models.regression import check_design
+from ts_gym.numerics import triangular
+from ts_gym.numerics.arrays import zeros
+from ts_gym.numerics.compiled import Array
+from ts_gym.numerics.streams import Streams
+
+_STRANGE = 1e4  # a reward this many standard units out shows that the units are wrong
+
+News = tuple[Array, Array, Array, Array]  # the runs, arms, rewards and features of some rows
+
+
+class LearnedLinearPosterior(Posterior):
+    model: LearnedLinearModel
+    state_names: ClassVar[tuple[str, ...]] = ("weights", "prior", "scaling", "kept")
+
+    def update(self, evidence: Evidence, rng: Streams) -> None:
+        (arms, rewards, features), kept, model = evidence, self.kept, self.model
+        check_design(arms, features[:, None], rewards, len(rng), model.n_units, model.n_features)
+        news, slots = (rng.runs, arms, rewards, features), np.array([WAITING]).repeat(len(rng))
+        while self._take(news, slots, rng):
+            if len(due := kept.due()):
+                self._refit(due, rng)
+            kept.make_room()
+
+    def _take(self, news: News, slots: Array, rng: Streams) -> bool:
+        """Learn from rows until a run needs a refit or more room, and say whether one does."""
+        rows, is_binary = self.kept.rows, self.model.is_binary
+        stopped = admit(rows, self.kept.counts, rng.state, *news, slots)
+        learned = self._learn_features(news, slots)
+        weights.learn_rows(self.weights, self.scaling, rows.sites, is_binary, *news, learned, slots)
+        return stopped
+
+    def _refit(self, runs: Array, rng: Streams) -> None:
+        for run in self.kept.crowded(runs):
+            self._retire(run, self.kept.surplus(run, rng))
+        self.kept.schedule(runs)
+        self.kept.make_room()
+        self._rescale(runs)
+        learned, rows, ends = (
+            self._refit_features(runs),
+            self.kept.rows,
+            self.kept.counts.used[runs],
+        )
+
+        sums = self._sums(runs, learned)
+        weights.regress(self.weights, runs, sums, self.prior.mean[runs], self.prior.variance[runs])
+        old, mean = prior.Prior(*(part[runs] for part in self.prior)), self.weights.mean[runs]
+        std = triangular.marginals(mean, self.weights.factor, runs, None)[1]
+        variance = std.reshape(mean.shape) ** 2
+        if self.model.is_binary:
+            weights.revise_sites(self.weights, self.scaling, rows, ends, runs, learned)
+            sums = self._sums(runs, learned)
+        else:
+            determined = (1 - variance / old.variance[:, None]).sum(axis=2)
+            self.weights.noise[runs] = _noise(weights.symmetric(sums), mean, determined)
+        new = prior.improved(
+            old, mean, variance, self.weights.factor[runs], self.scaling.size[runs]
+        )
+        for part, value in zip(self.prior, new, strict=True):
+            part[runs] = value
+        weights.regress(self.weights, runs, sums, new.mean, new.variance)
+
+    def _sums(self, runs: Array, learned: Array) -> Array:
+        """Σ precision · zzᵀ over all the rows so far, for each arm."""
+        sums, ends = self.weights.retired[runs], self.kept.counts.used[runs]
+        weights.sum_rows(self.scaling, self.kept.rows, ends, runs, learned, sums)
+        return sums
+
+    def _retire(self, run: int, slots: Array) -> None:
+        """These rows go on counting, but their sites and learned features are now final."""
+        own = slice(run, run + 1)
+        leaving = Rows(*(array[own].take(slots, axis=1) for array in self.kept.rows))
+        weights.sum_rows(
+            scaling.Scaling(*(part[own] for part in self.scaling)),
+            leaving,
+            np.array([len(slots)]),
+            np.zeros(1, int),
+            self._held_out_features(np.array([run]), slots),
+            self.weights.retired[own],
+        )
+        self.kept.drop(run, slots)
+
+    def _rescale(self, runs: Array) -> None:
+        units, counts, retired = self.scaling, self.kept.counts, self.weights.retired
+        some = runs[retired[runs, :, -2, -2].any(axis=1)]
+        old = units.centre[some], units.gain[some]
+        scaling.rescale(units, self.kept.rows, counts.used, runs, self.model.is_binary)
+        if len(some):
+            new = units.centre[some], units.gain[some]
+            retired[some] = scaling.converted(weights.symmetric(retired[some]), old, new)
+        counts.usual[runs] = units.reward[runs, :1] + (units.reward[runs, 1:] + 1e-145) * [
+            -_STRANGE,
+            _STRANGE,
+        ]
+
+    # A linear model learns no features. A forest overrides these three.
+
+    def _learn_features(self, news: News, slots: Array) -> Array:
+        """Each new row's learned features, from just before its reward is known."""
+        return np.empty((len(slots), 0), np.float32)
+
+    def _held_out_features(self, runs: Array, slots: Array) -> Array:
+        """Those of kept rows, as if their rewards were unknown: (runs, slots, n_learned)."""
+        return np.empty((len(runs), len(slots), 0), np.float32)
+
+    def _refit_features(self, runs: Array) -> Array:
+        """Learn them afresh, and return those of all the kept rows."""
+        return self._held_out_features(runs, np.arange(self.kept.counts.used[runs].max()))
+
+    def __init__(self, model: LearnedLinearModel, rng: Streams) -> None:
+        self.model, runs, (n_arms, size) = model, len(rng), model.shape
+        self._n_context = model.n_features - 1
+        self.kept = Reservoir(runs, n_arms, self._n_context)
+        self.prior = prior.first_prior(runs, self._n_context, model.n_learned)
+        self.weights = weights.Weights(
+            zeros(runs, n_arms, size),
+            zeros(runs, n_arms, size, size),
+            np.ones((runs, n_arms)),
+            zeros(runs, n_arms, size + 1, size + 1),
+        )
+        centre, gain = np.zeros((runs, size + 1)), np.ones((runs, size + 1))
+        reward = np.tile([0.5, 1.0] if model.is_binary else [0.0, 0.0], (runs, 1))
+        self.scaling = scaling.Scaling(centre, gain, np.zeros(runs), reward)
+        self._start_unplayed_arms()
+
+    def sample(self, rng: Streams) -> Array:
+        return self._theta(rng.runs, rng.state)
+
+    def estimate(self, runs: Array) -> Array:
+        return self._theta(runs, None)
+
+    def _theta(self, runs: Array, state: Array | None) -> Array:
+        theta = np.empty((len(runs), *self.model.shape))
+        plays = None if self.model.is_binary else self.kept.counts.plays
+        reading.fill_theta(self.weights, self.scaling, plays, state, runs, self._n_context, theta)
+        return theta
+
+    def marginals(self, runs: Array, features: Array | None = None) -> Marginals:
+        """For real rewards these are Student's t, summarised by their centres and scales."""
+        model = self.model
+        features = np.eye(model.shape[1])[None] if features is None else features
+        shared, learned = np.split(features.astype(float), [model.n_features], axis=2)
+        if shared.shape[2] != model.n_features:
+            raise ValueError(f"{shared.shape[2]} features were given, not {model.n_features}")
+        shape = len(runs), features.shape[1], model.n_units, model.n_learned
+        learned = learned.reshape(*learned.shape[:2], -1, model.n_learned) if learned.size else 0.0
+        shared = np.full((*shape[:2], model.n_features), shared)
+        out = np.empty((3, len(runs), model.n_units, features.shape[1]))
+        reading.fill_marginals(
+            self.weights, self.scaling, model.is_binary, runs, shared, np.full(shape, learned), out
+        )
+        return Marginals(*out.reshape(3, len(runs), -1))
+
+    def moments(self, runs: Array) -> tuple[Array, Array]:
+        found, shape = self.marginals(runs), (len(runs), *self.model.shape)
+        mean, std = found.mean.reshape(shape), found.std.reshape(shape)
+        freedom = NOISE_WORTH + self.kept.counts.plays[runs, :, None]
+        return mean, std if self.model.is_binary else std * np.sqrt(freedom / (freedom - 2))
+
+    def bytes_per_step(self) -> int:
+        return 2 * (4 * self._n_context + 32)
+
+    def renumber(self, numbers: Array) -> None:
+        self._start_unplayed_arms()
+
+    def _start_unplayed_arms(self) -> None:
+        runs, arms = np.nonzero(self.kept.counts.plays == 0)
+        diagonal = np.arange(self.model.shape[1])
+        self.weights.mean[runs, arms] = self.prior.mean[runs]
+        self.weights.factor[runs[:, None], arms[:, None], diagonal, diagonal] = (
+            self.prior.variance[runs] ** -0.5
+        )
+
+    def restored(self) -> None:
+        rows, (level, spread) = self.kept.rows, self.scaling.reward.T
+        known = (rows.arms < self.model.n_units) & self.model.support.holds(rows.rewards)
+        require_sound("rows", holds=known)
+        pivots = np.einsum("...ii->...i", self.weights.factor)
+        require_sound("weights", *self.weights, positive=np.append(pivots, self.weights.noise))
+        require_sound("prior", *self.prior, positive=np.append(*self.prior[1:]))
+        fits = (level > 0) & (level < 1) if self.model.is_binary else spread >= 0
+        require_sound("units", *self.scaling, holds=fits)
+
+
+def _noise(sums: Array, mean: Array, determined: Array) -> Array:
+    """Each arm's noise variance, shrunk toward that of all the arms.
+
+    The distance of an arm's mean reward from the others' is added to its prior. Otherwise a steady
+    rival would make it seem steady too, and after an unlucky start it would never be tried again.
+    """
+    misfit = np.concatenate([-mean, np.ones((*mean.shape[:2], 1))], axis=2)[..., None]
+    squares = np.maximum((misfit.mT @ sums @ misfit)[..., 0, 0], 0)
+    plays, totals = sums[..., -2, -2], sums[..., -1, -2]
+    freedom = np.maximum(plays - determined, 0)
+    pooled = (squares.sum(axis=1, keepdims=True) + 2) / (freedom.sum(axis=1, keepdims=True) + 2)
+    distance = totals / np.maximum(plays, 1)
+    return (squares + NOISE_WORTH * (pooled + distance**2)) / (freedom + NOISE_WORTH)

@@ -1,0 +1,120 @@
+"""Learning the prior that the arms' weights share, by empirical Bayes (§6.1).
+
+the weight of feature j:                   N(0, s · relevanceⱼ)
+the intercept, a learned feature's weight: N(mⱼ, vⱼ), which pools them across the arms
+
+Candidates for s and for each vⱼ are weighed by the evidence. So a useless context gets a tiny s,
+and costs little exploring. Each refit takes one such step, from where the last one left off.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ts_gym.numerics.compiled import Array, kernel
+
+# In standard units. Before any evidence, each variance is log-uniform up to its typical size.
+_STEPS = 2.0 ** np.arange(24)
+_LEAST_EFFECT, _TYPICAL_EFFECT = 1e-4, 30.0  # the variance of the whole context's effect
+_LEAST_POOLED = 1e-3, 1e-2  # vⱼ, for a learned feature and for the intercept
+_TYPICAL_POOLED = 0.3, 3.0
+_DOUBT = 0.3, 1.0  # the variance of mⱼ
+_RELEVANCE_WORTH = 2.0  # a relevance starts at 1, which counts as that many well-measured weights
+
+
+class Prior(NamedTuple):
+    mean: Array  # (runs, weights)
+    variance: Array  # (runs, weights)
+    relevance: Array  # (runs, features)
+
+
+def first_prior(runs: int, n_context: int, n_learned: int) -> Prior:
+    variance = np.append(np.full(n_context, 0.05 / n_context), _for_pooled(_DOUBT, 1 + n_learned))
+    return Prior(
+        np.zeros((runs, len(variance))), np.tile(variance, (runs, 1)), np.ones((runs, n_context))
+    )
+
+
+def improved(prior: Prior, mean: Array, variance: Array, factor: Array, size: Array) -> Prior:
+    """From the posterior under `prior`: its `mean` and `variance` are (runs, arms, weights).
+
+    `size` is the mean of ‖context‖².
+    """
+    n_context = prior.relevance.shape[1]
+    own, pooled = np.s_[..., :n_context], np.s_[..., n_context:]
+    # What the data say of each weight: exp(pull · w − precision · w² / 2), the rest as they are.
+    old_mean, old_variance = prior.mean[:, None], prior.variance[:, None]
+    precision = np.maximum(1 / variance - 1 / old_variance, 0)
+    pull = mean / variance - old_mean / old_variance
+
+    # MacKay's rule: Σ w² over the number of weights that the data have determined.
+    squares = (mean[own] ** 2 / old_variance[own]).sum(axis=1) * prior.relevance
+    determined = (precision * variance)[own].sum(axis=1)
+    relevance = (_RELEVANCE_WORTH + squares) / (_RELEVANCE_WORTH + determined)
+    share = relevance / np.maximum(size, 1)[:, None]
+    effect = _likely_variance(
+        (precision[own] * share[:, None]).reshape(len(mean), -1),
+        (pull[own] * np.sqrt(share)[:, None]).reshape(len(mean), -1),
+        _LEAST_EFFECT,
+        _TYPICAL_EFFECT,
+    )
+
+    n_pooled = mean.shape[2] - n_context
+    settings = (_for_pooled(pair, n_pooled) for pair in (_LEAST_POOLED, _TYPICAL_POOLED, _DOUBT))
+    spreads = [
+        _likely_variance(precision[..., j], pull[..., j], *setting)
+        for j, setting in enumerate(zip(*settings, strict=True), n_context)
+    ]
+    centres = _common_mean(
+        mean[pooled], factor[..., n_context:, n_context:], prior.mean[pooled], old_variance[pooled]
+    )
+    return Prior(
+        np.column_stack([np.zeros_like(share), centres]),
+        np.column_stack([effect[:, None] * share, *spreads]),
+        relevance,
+    )
+
+
+def _for_pooled(pair: tuple[float, float], n_pooled: int) -> Array:
+    return np.array([pair[0]] * (n_pooled - 1) + [pair[1]])
+
+
+def _common_mean(mean: Array, factor: Array, old: Array, variance: Array) -> Array:
+    """The most probable m. The log evidence is quadratic in it, so one Newton step finds it."""
+    doubt, eye = _for_pooled(_DOUBT, old.shape[1]), np.eye(old.shape[1])
+    covariance = np.linalg.inv(factor.mT @ factor)
+    curvature = (eye - covariance / variance[..., None]) / variance[..., None, :]
+    slope = ((mean - old[:, None]) / variance).sum(axis=1) - old / doubt
+    return old + np.linalg.solve(curvature.sum(axis=1) + eye / doubt, slope[..., None])[..., 0]
+
+
+def _likely_variance(
+    precision: Array, pull: Array, least: float, typical: float, doubt: float = 0.0
+) -> Array:
+    """For each run's weights w ~ N(m, v), with m ~ N(0, `doubt`): v, plus what is unknown of m."""
+    candidates = least * _STEPS
+    log_weights, doubts = np.empty((2, len(pull), len(candidates)))
+    _weigh(precision.copy(), pull.copy(), candidates, doubt, log_weights, doubts)
+    log_weights -= np.log1p((candidates / typical) ** 2)
+    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return np.exp((weights * np.log(candidates)).sum(axis=1)) + (weights * doubts).sum(axis=1)
+
+
+@kernel
+def _weigh(
+    precision: Array, pull: Array, candidates: Array, doubt: float, evidence: Array, doubts: Array
+) -> None:
+    """The log evidence for each candidate v, and the variance of m under it."""
+    for run in range(len(pull)):
+        for c, v in enumerate(candidates):
+            total = precision_of_m = pull_of_m = 0.0
+            for i in range(pull.shape[1]):
+                kept = 1 / (1 + v * precision[run, i])
+                total += math.log(kept) + v * kept * pull[run, i] ** 2
+                precision_of_m += kept * precision[run, i]
+                pull_of_m += kept * pull[run, i]
+            kept = 1 / (1 + doubt * precision_of_m)
+            evidence[run, c] = (total + math.log(kept) + doubt * kept * pull_of_m**2) / 2
+            doubts[run, c] = doubt * kept

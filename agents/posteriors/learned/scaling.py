@@ -1,0 +1,119 @@
+"""Standard units, so that the features' and the rewards' own units do not matter.
+
+The regression sees a row as z = (context, learned features, 1, value), each in standard units.
+"""
+
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.posteriors.learned.reservoir import Rows
+from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
+
+
+class Scaling(NamedTuple):
+    """Column j is (x − `centre`) × `gain`. Its gain is 0 until it has been seen to vary."""
+
+    centre: Array  # (runs, columns)
+    gain: Array  # (runs, columns)
+    size: Array  # (runs,): the mean of ‖context‖², in standard units
+    reward: Array  # (runs, 2): a typical arm's mean, and the rewards' distance from it
+
+
+@kernel
+def standardise(scaling: Scaling, run: int, one: float, context: Array, z: Array) -> None:
+    """Fill in the context's part of z, and the constant."""
+    centre, gain = scaling.centre[run], scaling.gain[run]
+    for j in range(len(context)):
+        z[j] = (context[j] - one * centre[j]) * gain[j]
+    z[len(centre) - 2] = one
+
+
+@kernel
+def unit(scaling: Scaling, run: int) -> float:
+    """What a standard unit of the value is worth. While all rewards are equal, anything will do."""
+    gain, centre = scaling.gain[run, -1], scaling.centre[run, -1]
+    return 1 / gain if gain else abs(centre) if centre else 1.0
+
+
+@kernel
+def notice(scaling: Scaling, run: int, context: Array) -> None:
+    """Give a gain to each feature that varies for the first time, as a rare flag does late."""
+    centre, gain = scaling.centre[run], scaling.gain[run]
+    for j in range(len(context)):
+        if gain[j] == 0 and context[j] != centre[j]:
+            gain[j] = 2 / abs(context[j] - centre[j])
+
+
+def rescale(scaling: Scaling, rows: Rows, used: Array, runs: Array, is_binary: bool) -> None:
+    """Measure the kept rows of these runs afresh."""
+    _measure_contexts(scaling, rows.contexts, used, runs)
+    _measure_rewards(scaling.reward, rows, used, runs, is_binary)
+    level, spread = scaling.reward[runs].T
+    learned = slice(rows.contexts.shape[2], -2)  # they are predictions of the value
+    if is_binary:
+        scaling.centre[runs, learned] = [[NormalDist().inv_cdf(chance)] for chance in level]
+    else:
+        gain = np.divide(1, spread, out=np.zeros(len(runs)), where=spread > 0)
+        scaling.centre[runs, learned], scaling.centre[runs, -1] = level[:, None], level
+        scaling.gain[runs, learned], scaling.gain[runs, -1] = gain[:, None], gain
+
+
+def converted(sums: Array, old: tuple[Array, Array], new: tuple[Array, Array]) -> Array:
+    """Σ zzᵀ (runs, arms, columns, columns), from one (centre, gain) to another."""
+    ratio = np.divide(new[1], old[1], out=np.zeros_like(new[1]), where=old[1] > 0)[:, None, None]
+    shift = ((old[0] - new[0]) * new[1])[:, None, None]
+    for _ in range(2):  # on the right, and then on the left
+        sums = (sums * ratio + sums[..., -2:-1] * shift).mT
+    return sums
+
+
+@allocating_kernel
+def _measure_contexts(scaling: Scaling, contexts: Array, used: Array, runs: Array) -> None:
+    """A feature's unit is Σ(x − mean)² / Σ|x − mean|.
+
+    For a bell curve that is 1.25 standard deviations. For a flag it is ½, however rare the flag is,
+    where its standard deviation would blow it up.
+    """
+    size = contexts.shape[2]
+    for run in runs:
+        kept, sums = contexts[run, : used[run]], np.zeros((3, size))
+        offsets, distances, squares = sums[0], sums[1], sums[2]
+        centre, gain = scaling.centre[run], scaling.gain[run]
+        for x in kept:
+            for j in range(size):
+                offsets[j] += np.float64(x[j]) - kept[0, j]  # exactly 0 for a constant
+        for j in range(size):
+            centre[j] = kept[0, j] + offsets[j] / len(kept)
+        for x in kept:
+            for j in range(size):
+                distances[j] += abs(x[j] - centre[j])
+                squares[j] += (x[j] - centre[j]) ** 2
+        scaling.size[run] = 0
+        for j in range(size):
+            if squares[j] > 0 or len(kept) == 1:
+                gain[j] = distances[j] / (squares[j] + 1e-300)
+            scaling.size[run] += squares[j] * gain[j] ** 2 / len(kept)
+
+
+@allocating_kernel
+def _measure_rewards(out: Array, rows: Rows, used: Array, runs: Array, is_binary: bool) -> None:
+    """Arms count alike once they have a few rows, so that the favourite does not set the level."""
+    for run in runs:
+        arms, rewards = rows.arms[run, : used[run]], rows.rewards[run, : used[run]]
+        sizes = np.zeros(arms.max() + 2)
+        for arm in arms:
+            sizes[arm] += 1
+        first, total, weight = rewards[0], 0.0, 0.0
+        for i, arm in enumerate(arms):
+            total += (rewards[i] - first) / (sizes[arm] + 10)
+            weight += 1 / (sizes[arm] + 10)
+        level, squares = first + total / weight, 0.0
+        for reward in rewards:
+            squares += (reward - level) ** 2
+        if is_binary:
+            out[run, 0], out[run, 1] = (level * len(arms) + 1) / (len(arms) + 2), 1.0
+        else:
+            out[run, 0] = level
+            out[run, 1] = np.sqrt(squares / len(arms)) if squares > 1e-290 else out[run, 1]
