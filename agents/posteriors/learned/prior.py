@@ -16,11 +16,11 @@ from ts_gym.numerics.compiled import Array, kernel
 
 # In standard units. Before any evidence, each variance is log-uniform up to its typical size.
 _STEPS = 2.0 ** np.arange(24)
-_LEAST_EFFECT, _TYPICAL_EFFECT = 1e-4, 30.0  # the variance of the whole context's effect
+_LEAST_EFFECT, _TYPICAL_EFFECT = 2e-5, 30.0  # the variance of the whole context's effect
 _LEAST_POOLED = 1e-3, 1e-2  # vⱼ, for a learned feature and for the intercept
 _TYPICAL_POOLED = 0.3, 3.0
-_DOUBT = 0.3, 1.0  # the variance of mⱼ
-_RELEVANCE_WORTH = 2.0  # a relevance starts at 1, which counts as that many well-measured weights
+_DOUBT = 1.0, 1.0  # the variance of mⱼ
+_RELEVANCE_WORTH = 1.0  # a relevance starts at 1, which counts as that many well-measured weights
 
 
 class Prior(NamedTuple):

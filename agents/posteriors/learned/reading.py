@@ -32,7 +32,8 @@ def fill_theta(
     w = np.empty(theta.shape[2])
     for row, run in enumerate(runs):
         centre, gain, worth = scaling.centre[run], scaling.gain[run], unit(scaling, run)
-        for arm, out in enumerate(theta[row]):
+        for arm in range(theta.shape[1]):
+            out = theta[row, arm]
             assign(w, weights.mean[run, arm])
             if state is not None:
                 widening = 1.0
@@ -69,7 +70,8 @@ def fill_marginals(
     z, direction = np.empty(size), np.empty(size)
     for row, run in enumerate(runs):
         worth = unit(scaling, run)
-        for k, x in enumerate(shared[row]):
+        for k in range(shared.shape[1]):
+            x = shared[row, k]
             standardise(scaling, run, x[0], x[1:], z)
             for arm in range(out.shape[2]):
                 assign(z[n_context:-1], learned[row, k, arm])

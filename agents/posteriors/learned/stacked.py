@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from agents.posteriors.learned import forest
+from agents.posteriors.learned import forest, predictions
 from agents.posteriors.learned.forest import Forests
 from agents.posteriors.learned.linear import LearnedLinearPosterior, News
+from agents.posteriors.learned.predictions import Voters
 from agents.posteriors.learned.trees import NODE
 from ts_gym.numerics.compiled import Array
 from ts_gym.numerics.streams import Streams
@@ -24,8 +25,7 @@ class ForestPosterior(LearnedLinearPosterior):
         if context.shape != (len(runs), self._n_context):
             raise ValueError(f"each row needs {self._n_context} features; got {context.shape}")
         out = np.empty((len(runs), self._n_context + model.n_units * model.n_learned), np.float32)
-        nodes, units = self._grown().nodes, self.scaling.reward
-        forest.fill_enriched(nodes, units, model.is_binary, runs, context, out)
+        predictions.fill_enriched(self._voters(), runs, context, out)
         return out
 
     def _take(self, news: News, slots: Array, rng: Streams) -> bool:
@@ -33,17 +33,21 @@ class ForestPosterior(LearnedLinearPosterior):
         return super()._take(news, slots, rng)
 
     def _learn_features(self, news: News, slots: Array) -> Array:
-        runs, arms, _, features = news
-        model, out = self.model, np.empty((len(runs), self.model.n_learned), np.float32)
-        known = self._forests, self.kept.rows, self.scaling.reward, model.is_binary, model.n_units
-        forest.learn_rows(*known, runs, arms, features, slots, out)
+        (runs, arms, _, features), rows = news, self.kept.rows
+        out = np.empty((len(runs), self.model.n_learned), np.float32)
+        predictions.learn_rows(
+            self._voters(), self._grown(), rows, runs, arms, features, slots, out
+        )
         return out
 
     def _held_out_features(self, runs: Array, slots: Array) -> Array:
         kept, out = self.kept, np.empty((len(runs), len(slots), self.model.n_learned), np.float32)
-        known = self._grown().nodes, kept.rows, kept.counts, self.scaling.reward
-        forest.fill_held_out(*known, self.model.is_binary, runs, slots, out)
+        predictions.fill_held_out(self._voters(), kept.rows, kept.counts.used, runs, slots, out)
         return out
+
+    def _voters(self) -> Voters:
+        forests, model, units = self._grown(), self.model, self.scaling.reward
+        return Voters(forests.nodes, forests.walkers, units, model.is_binary, model.n_units)
 
     def _refit_features(self, runs: Array) -> Array:
         if self._grown_in_place():

@@ -7,14 +7,15 @@ So the features' units do not matter, and a lone success among many failures is 
 A tree's randomness is a hash of the rows that it is given, so the same rows grow the same tree.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ts_gym.numerics import draws
 from ts_gym.numerics.compiled import Array, kernel, rarely_called_kernel
 
-CANDIDATES, MAX_DEPTH = 8, 40
+MAX_DEPTH = 11
+FEWEST_CANDIDATES, MOST_CANDIDATES = 6, 24
 
 # A split sends a row to the node `child`, or to the next one if its feature is over the threshold.
 # In a leaf, `child` is the first of its rows, and `Tree.next_row` leads to the others.
@@ -23,6 +24,7 @@ NODE = np.dtype(
 )
 PURE, MIXED = -1, -2  # the `feature` of a leaf whose rewards are all equal, and of any other leaf
 NO_ROW = -1
+WALKER = np.dtype([("tree", "u4"), ("node", "u4"), ("fine", "f4"), ("coarse", "f4")])
 
 
 class Tree(NamedTuple):
@@ -76,7 +78,9 @@ def _best_split(sample: Sample, members: Array, mean: float) -> tuple[int, float
     contexts, state, n = sample.contexts, sample.state, len(members)
     n_low = _partition(members, sample.targets, mean)
     best, best_feature, best_threshold = -1.0, MIXED, np.float32(0)
-    for _ in range(CANDIDATES if 0 < n_low < n else 0):
+    # In a small node, the best of many would be the same in every tree, and mostly by luck.
+    candidates = min(FEWEST_CANDIDATES + n // 16, MOST_CANDIDATES)
+    for _ in range(candidates if 0 < n_low < n else 0):
         low = contexts[members[draws.integer(state, 0, n_low)]]
         high = contexts[members[n_low + draws.integer(state, 0, n - n_low)]]
         feature = _differing_feature(low, high, state)
@@ -122,20 +126,30 @@ def insert(tree: Tree, sample: Sample, root: int, row: int) -> None:
 
 
 @kernel
-def predict(nodes: Array, root: int, context: Array, light: Any, heavy: Any) -> tuple[Any, Any]:
-    """A fine and a coarse estimate of the target.
+def predict(
+    nodes: Array, walkers: Array, context: Array, light: float, heavy: float
+) -> tuple[float, float]:
+    """A fine and a coarse estimate of the target, each a mean over the `walkers`' trees.
 
     On the way down, each node's mean is shrunk toward its parent's estimate, which counts as
-    `light` rows for the fine estimate and as `heavy` rows for the coarse one. A root's parent is 0.
+    `light` rows for the fine estimate and as `heavy` rows for the coarse one. All the walkers take
+    a step in turn, so that their waits for memory overlap.
     """
-    node, fine, coarse = nodes[root], np.float32(0), np.float32(0)
-    while True:
-        fine = (node.total + light * fine) / (node.count + light)
-        coarse = (node.total + heavy * coarse) / (node.count + heavy)
-        if node.feature < 0:
-            return fine, coarse
-        is_over = context[np.uint32(node.feature)] > node.threshold
-        node = nodes[np.uint32(node.child + is_over)]
+    walking, fines, coarses = len(walkers), 0.0, 0.0
+    while walking:
+        going_on = np.uint64(0)
+        for i in range(walking):
+            old, new = walkers[i], walkers[going_on]
+            node = nodes[old.tree, old.node]
+            fine = (node.total + light * old.fine) / (node.count + light)
+            coarse = (node.total + heavy * old.coarse) / (node.count + heavy)
+            is_over = context[np.uint32(max(node.feature, 0))] > node.threshold
+            new.tree, new.node, new.fine, new.coarse = old.tree, node.child + is_over, fine, coarse
+            is_leaf = node.feature < 0
+            fines, coarses = fines + is_leaf * fine, coarses + is_leaf * coarse
+            going_on += np.uint64(not is_leaf)
+        walking = np.int64(going_on)
+    return fines / max(len(walkers), 1), coarses / max(len(walkers), 1)
 
 
 @kernel

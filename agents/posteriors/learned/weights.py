@@ -93,8 +93,8 @@ def regress(
     """Bayes' rule for all the rows at once: RᵀR is the prior's precision, plus the sums'."""
     size = prior_mean.shape[1]
     for i, run in enumerate(runs):
-        for arm, own in enumerate(sums[i]):
-            mean, factor = weights.mean[run, arm], weights.factor[run, arm]
+        for arm in range(sums.shape[1]):
+            own, mean, factor = sums[i, arm], weights.mean[run, arm], weights.factor[run, arm]
             for j in range(size):
                 for k in range(j + 1):
                     factor[j, k] = own[j, k] / weights.noise[run, arm]
