@@ -30,8 +30,9 @@ class Forests(NamedTuple):
 
 
 def empty_forests(runs: int, n_arms: int, slots: int) -> Forests:
+    nodes = n_arms + 2 * min(slots, n_arms * 2**trees.MAX_DEPTH)  # each split adds a leaf
     return Forests(
-        np.empty((runs, N_TREES, n_arms + 2 * slots), trees.NODE),  # a leaf has at least one row
+        np.empty((runs, N_TREES, nodes), trees.NODE),
         np.empty((runs, N_TREES, slots), np.int32),
         np.empty((runs, N_TREES, 1), np.int64),
         np.empty((runs, slots), np.float32),

@@ -1,8 +1,8 @@
 """The three features that an arm's regression gets from the forests.
 
-They are its own forest's fine and coarse estimates, and the mean estimate of its rivals' forests.
-The rivals' weight is learned like any other: it is positive where some contexts suit every arm, and
-negative where one arm's gain is another's loss.
+Each says how much better than usual this context is: by the arm's own fine estimate, by its coarse
+one, and by its rivals' forests. The arm's level is left to its intercept. The rivals' weight comes
+out positive where some contexts suit every arm, and negative where one arm's gain is another's loss.
 
 The regression is fitted on predictions by trees that never saw the row, so a forest that has merely
 memorised noise gets no weight.
@@ -37,18 +37,20 @@ class Voters(NamedTuple):
 @kernel
 def fill_enriched(voters: Voters, runs: Array, contexts: Array, out: Array) -> None:
     """Each context, and then the three features of each arm in turn."""
-    size, n_arms = contexts.shape[1], voters.n_arms
+    size, rivals = contexts.shape[1], max(voters.n_arms - 1, 1)
     for i, run in enumerate(runs):
-        x, learned, everyone = contexts[i], out[i, size:], 0.0
-        assign(out[i, :size], x)
-        for arm in range(n_arms):
-            fine, coarse = _vote(voters, run, arm, False, x, _NEW_ROW)
-            learned[3 * arm], learned[3 * arm + 1] = fine, coarse
-            everyone += (fine + coarse) / 2
-        for arm in range(n_arms):
-            own = learned[3 * arm : 3 * arm + 3]
-            own[2] = (everyone - (own[0] + own[1]) / 2) / (n_arms - 1) if n_arms > 1 else 0
-            _to_scores(voters, run, own)
+        assign(out[i, :size], contexts[i])
+        all_here = all_usual = 0.0
+        for arm in range(voters.n_arms):  # the features' places hold the votes at first
+            own = out[i, size + 3 * arm :]
+            own[0], own[1], own[2] = _vote(voters, run, arm, False, contexts[i], _NEW_ROW)
+            all_here, all_usual = all_here + (own[0] + own[1]) / 2, all_usual + own[2]
+        for arm in range(voters.n_arms):
+            own = out[i, size + 3 * arm :]
+            fine, coarse, usual = own[0], own[1], own[2]
+            here = (all_here - (fine + coarse) / 2) / rivals
+            own[0], own[1] = _lift(voters, run, fine, usual), _lift(voters, run, coarse, usual)
+            own[2] = _lift(voters, run, here, (all_usual - usual) / rivals)
 
 
 @kernel
@@ -83,16 +85,17 @@ def fill_held_out(
 
 @kernel
 def _fill_one(voters: Voters, run: int, arm: int, x: Array, slot: int, out: Array) -> None:
-    out[0], out[1] = _vote(voters, run, arm, False, x, slot)
-    fine, coarse = _vote(voters, run, arm, True, x, slot) if voters.n_arms > 1 else (0.0, 0.0)
-    out[2] = (fine + coarse) / 2
-    _to_scores(voters, run, out)
+    fine, coarse, usual = _vote(voters, run, arm, False, x, slot)
+    out[0], out[1], out[2] = _lift(voters, run, fine, usual), _lift(voters, run, coarse, usual), 0
+    if voters.n_arms > 1:
+        fine, coarse, usual = _vote(voters, run, arm, True, x, slot)
+        out[2] = _lift(voters, run, (fine + coarse) / 2, usual)
 
 
 @kernel
 def _vote(
     voters: Voters, run: int, arm: int, by_rivals: bool, x: Array, slot: int
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     """The estimates of an arm's trees that never saw this slot's row, or of its rivals'.
 
     Rivals take turns to lend a tree, so that their number costs nothing.
@@ -111,11 +114,10 @@ def _vote(
 
 
 @kernel
-def _to_scores(voters: Voters, run: int, estimates: Array) -> None:
-    """Binary targets are differences of chances, where the regression adds up probits."""
+def _lift(voters: Voters, run: int, here: float, usual: float) -> float:
+    """On the scale of the regression's scores, which for binary rewards are probits."""
     level = voters.units[run, 0]
-    for j in range(len(estimates) if voters.is_binary else 0):
-        estimates[j] = _probit(level + estimates[j]) - _probit(level)
+    return _probit(level + here) - _probit(level + usual) if voters.is_binary else here - usual
 
 
 @kernel

@@ -3,7 +3,6 @@
 The regression sees a row as z = (context, learned features, 1, value), each in standard units.
 """
 
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -50,14 +49,11 @@ def rescale(scaling: Scaling, rows: Rows, used: Array, runs: Array, is_binary: b
     """Measure the kept rows of these runs afresh."""
     _measure_contexts(scaling, rows.contexts, used, runs)
     _measure_rewards(scaling.reward, rows, used, runs, is_binary)
-    level, spread = scaling.reward[runs].T
-    learned = slice(rows.contexts.shape[2], -2)  # they are predictions of the value
-    if is_binary:
-        scaling.centre[runs, learned] = [[NormalDist().inv_cdf(chance)] for chance in level]
-    else:
+    if not is_binary:
+        level, spread = scaling.reward[runs].T
         gain = np.divide(1, spread, out=np.zeros(len(runs)), where=spread > 0)
-        scaling.centre[runs, learned], scaling.centre[runs, -1] = level[:, None], level
-        scaling.gain[runs, learned], scaling.gain[runs, -1] = gain[:, None], gain
+        scaling.centre[runs, -1], scaling.gain[runs, -1] = level, gain
+        scaling.gain[runs, rows.contexts.shape[2] : -2] = gain[:, None]  # differences of rewards
 
 
 def converted(sums: Array, old: tuple[Array, Array], new: tuple[Array, Array]) -> Array:

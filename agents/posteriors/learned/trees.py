@@ -128,14 +128,17 @@ def insert(tree: Tree, sample: Sample, root: int, row: int) -> None:
 @kernel
 def predict(
     nodes: Array, walkers: Array, context: Array, light: float, heavy: float
-) -> tuple[float, float]:
-    """A fine and a coarse estimate of the target, each a mean over the `walkers`' trees.
+) -> tuple[float, float, float]:
+    """A fine and a coarse estimate, and one that ignores the context: means over the `walkers`.
 
     On the way down, each node's mean is shrunk toward its parent's estimate, which counts as
     `light` rows for the fine estimate and as `heavy` rows for the coarse one. All the walkers take
     a step in turn, so that their waits for memory overlap.
     """
-    walking, fines, coarses = len(walkers), 0.0, 0.0
+    walking, fines, coarses, roots = len(walkers), 0.0, 0.0, 0.0
+    for i in range(walking):
+        root = nodes[walkers[i].tree, walkers[i].node]
+        roots += root.total / (root.count + heavy)
     while walking:
         going_on = np.uint64(0)
         for i in range(walking):
@@ -149,7 +152,8 @@ def predict(
             fines, coarses = fines + is_leaf * fine, coarses + is_leaf * coarse
             going_on += np.uint64(not is_leaf)
         walking = np.int64(going_on)
-    return fines / max(len(walkers), 1), coarses / max(len(walkers), 1)
+    n = max(len(walkers), 1)
+    return fines / n, coarses / n, roots / n
 
 
 @kernel
