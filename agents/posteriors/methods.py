@@ -27,7 +27,7 @@ def supported(problem: Problem) -> list[str]:
 
 
 def problem_for(posterior: Any, problem: Problem) -> Problem:
-    """Only `Learned` learns the prior of a context's weights. Any other posterior gets a fixed one."""
+    """Only `Learned` learns the prior of a context's weights. Any other gets a fixed one."""
     kind = posterior if isinstance(posterior, type) else type(posterior)
     learns = posterior is None or posterior == Learned.name or issubclass(kind, Learned | PriorOnly)
     return problem if learns else problem.with_fixed_prior()

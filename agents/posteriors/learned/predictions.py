@@ -2,7 +2,7 @@
 
 Each says how much better than usual this context is: by the arm's own fine estimate, by its coarse
 one, and by its rivals' forests. The arm's level is left to its intercept. The rivals' weight comes
-out positive where some contexts suit every arm, and negative where one arm's gain is another's loss.
+out positive where some contexts suit every arm, and negative where one's gain is another's loss.
 
 The regression is fitted on predictions by trees that never saw the row, so a forest that has merely
 memorised noise gets no weight.

@@ -56,11 +56,12 @@ class Reservoir:
             zeros(runs, 0, 2),
         )
         self.counts = Counts(
-            zeros(runs, n_arms, dtype=np.int64),
-            *np.zeros((2, runs), np.int64),
-            np.ones(runs, np.int64),
-            np.full(runs, self.most),
-            zeros(runs, 2),
+            plays=zeros(runs, n_arms, dtype=np.int64),
+            used=np.zeros(runs, np.int64),
+            fitted=np.zeros(runs, np.int64),
+            until_refit=np.ones(runs, np.int64),
+            quota=np.full(runs, self.most),
+            usual=np.zeros((runs, 2)),
         )
 
     def due(self) -> Array:

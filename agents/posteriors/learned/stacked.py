@@ -50,18 +50,18 @@ class ForestPosterior(LearnedLinearPosterior):
         return Voters(forests.nodes, forests.walkers, units, model.is_binary, model.n_units)
 
     def _refit_features(self, runs: Array) -> Array:
-        if self._grown_in_place():
-            forest.plant(self._forests, self.kept.rows, self.kept.counts, self.scaling.reward, runs)
+        if self._have_room():  # or else all are about to be grown
+            forest.plant(self._grown(), self.kept.rows, self.kept.counts, self.scaling.reward, runs)
         return super()._refit_features(runs)
 
-    def _grown_in_place(self) -> bool:
+    def _have_room(self) -> bool:
         """Whether there are trees, with room for as many rows as can be kept."""
         return (
             self._forests is not None and self._forests.targets.shape == self.kept.rows.arms.shape
         )
 
     def _grown(self) -> Any:
-        if not self._grown_in_place():
+        if not self._have_room():
             (runs, slots), self._forests = self.kept.rows.arms.shape, None
             forests = forest.empty_forests(runs, self.model.n_units, slots)
             kept, units = self.kept, self.scaling.reward

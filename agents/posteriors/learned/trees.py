@@ -7,7 +7,7 @@ So the features' units do not matter, and a lone success among many failures is 
 A tree's randomness is a hash of the rows that it is given, so the same rows grow the same tree.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,7 @@ def grow(tree: Tree, sample: Sample, root: int, n_members: int, depth: int) -> N
 
 
 @kernel
-def _best_split(sample: Sample, members: Array, mean: float) -> tuple[int, float]:
+def _best_split(sample: Sample, members: Array, mean: float) -> tuple[int, Any]:
     contexts, state, n = sample.contexts, sample.state, len(members)
     n_low = _partition(members, sample.targets, mean)
     best, best_feature, best_threshold = -1.0, MIXED, np.float32(0)
@@ -89,11 +89,11 @@ def _best_split(sample: Sample, members: Array, mean: float) -> tuple[int, float
         below, above = min(low[feature], high[feature]), max(low[feature], high[feature])
         threshold = np.float32(below + draws.uniform(state, 0) * (np.float64(above) - below))
         threshold = threshold if threshold < above else below  # rounding can reach the end
-        count = total = np.float32(0)
+        count = total = np.float32(0)  # single precision vectorises twice as wide
         for row in members:
             is_over = np.float32(contexts[row, np.uint32(feature)] > threshold)
             count, total = count + is_over, total + is_over * sample.targets[row]
-        explained = (total - count * mean) ** 2 / (count * (n - count))
+        explained = float((total - count * mean) ** 2 / (count * (n - count)))
         if explained > best:
             best, best_feature, best_threshold = explained, feature, threshold
     return best_feature, best_threshold
@@ -127,7 +127,7 @@ def insert(tree: Tree, sample: Sample, root: int, row: int) -> None:
 
 @kernel
 def predict(
-    nodes: Array, walkers: Array, context: Array, light: float, heavy: float
+    nodes: Array, walkers: Array, context: Array, light: Any, heavy: Any
 ) -> tuple[float, float, float]:
     """A fine and a coarse estimate, and one that ignores the context: means over the `walkers`.
 
@@ -151,7 +151,7 @@ def predict(
             is_leaf = node.feature < 0
             fines, coarses = fines + is_leaf * fine, coarses + is_leaf * coarse
             going_on += np.uint64(not is_leaf)
-        walking = np.int64(going_on)
+        walking = int(np.int64(going_on))
     n = max(len(walkers), 1)
     return fines / n, coarses / n, roots / n
 
@@ -182,7 +182,7 @@ def _partition(members: Array, values: Array, limit: float) -> int:
         row = members[i]
         members[i], members[front] = members[front], row
         front += np.uint64(values[row] <= limit)
-    return np.int64(front)
+    return int(np.int64(front))
 
 
 @kernel
