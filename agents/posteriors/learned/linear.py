@@ -1,8 +1,9 @@
 """A Bayesian regression for each arm, which learns its own units and its own prior.
 
-after each row:                      Bayes' rule, under the present units and prior
-when the rows have grown by a quarter: measure the units again, and regress on all the rows;
-                                     improve the prior, and the sites or the noise; regress again
+after each row:  Bayes' rule, under the present units and prior
+at a refit, whenever the rows have grown by a quarter:
+                 measure the units again, and regress on all the rows;
+                 improve the prior, and the sites or the noise; regress again
 """
 
 from typing import ClassVar
@@ -10,8 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from agents.posteriors.base import Posterior, require_sound
-from agents.posteriors.learned import prior, reading, scaling, weights
-from agents.posteriors.learned.reading import NOISE_WORTH
+from agents.posteriors.learned import noise, prior, reading, scaling, weights
 from agents.posteriors.learned.reservoir import WAITING, Reservoir, Rows, admit
 from agents.posteriors.marginals.gaussian import Marginals
 from ts_gym.models import Evidence, LearnedLinearModel
@@ -53,29 +53,30 @@ class LearnedLinearPosterior(Posterior):
         self.kept.schedule(runs)
         self.kept.make_room()
         self._rescale(runs)
-        learned, rows, ends = (
-            self._refit_features(runs),
-            self.kept.rows,
-            self.kept.counts.used[runs],
-        )
+        self._regress(runs, self._refit_features(runs))
 
-        sums = self._sums(runs, learned)
-        weights.regress(self.weights, runs, sums, self.prior.mean[runs], self.prior.variance[runs])
-        old, mean = prior.Prior(*(part[runs] for part in self.prior)), self.weights.mean[runs]
-        std = triangular.marginals(mean, self.weights.factor, runs, None)[1]
-        variance = std.reshape(mean.shape) ** 2
+    def _regress(self, runs: Array, learned: Array) -> None:
+        """Fit under the old prior, learn from that what the prior should be, and fit again."""
+        fit, sums = self.weights, self._sums(runs, learned)
+        old = prior.Prior(*(part[runs] for part in self.prior))
+        weights.regress(fit, runs, sums, old.mean, old.variance)
+
+        new = prior.with_better_means(old, fit.mean[runs], fit.factor[runs])
+        weights.follow_prior(fit, runs, (new.mean - old.mean) / old.variance)
+        mean = fit.mean[runs]
+        variance = triangular.marginals(mean, fit.factor, runs, None)[1].reshape(mean.shape) ** 2
+        new = prior.with_better_variances(new, mean, variance, self.scaling.size[runs])
+        for part, value in zip(self.prior, new, strict=True):
+            part[runs] = value
+
         if self.model.is_binary:
-            weights.revise_sites(self.weights, self.scaling, rows, ends, runs, learned)
+            ends = self.kept.counts.used[runs]
+            weights.revise_sites(fit, self.scaling, self.kept.rows, ends, runs, learned)
             sums = self._sums(runs, learned)
         else:
             determined = (1 - variance / old.variance[:, None]).sum(axis=2)
-            self.weights.noise[runs] = _noise(weights.symmetric(sums), mean, determined)
-        new = prior.improved(
-            old, mean, variance, self.weights.factor[runs], self.scaling.size[runs]
-        )
-        for part, value in zip(self.prior, new, strict=True):
-            part[runs] = value
-        weights.regress(self.weights, runs, sums, new.mean, new.variance)
+            fit.noise[runs] = noise.variances(weights.symmetric(sums), mean, determined)
+        weights.regress(fit, runs, sums, new.mean, new.variance)
 
     def _sums(self, runs: Array, learned: Array) -> Array:
         """Σ precision · zzᵀ over all the rows so far, for each arm."""
@@ -105,10 +106,9 @@ class LearnedLinearPosterior(Posterior):
         if len(some):
             new = units.centre[some], units.gain[some]
             retired[some] = scaling.converted(weights.symmetric(retired[some]), old, new)
-        counts.usual[runs] = units.reward[runs, :1] + (units.reward[runs, 1:] + 1e-145) * [
-            -_STRANGE,
-            _STRANGE,
-        ]
+        level, spread = units.reward[runs].T
+        reach = _STRANGE * np.maximum(spread, scaling.LEAST_SPREAD)
+        counts.usual[runs] = np.column_stack([level - reach, level + reach])
 
     # A linear model learns no features. A forest overrides these three.
 
@@ -156,22 +156,24 @@ class LearnedLinearPosterior(Posterior):
         """For real rewards these are Student's t, summarised by their centres and scales."""
         model = self.model
         features = np.eye(model.shape[1])[None] if features is None else features
-        shared, learned = np.split(features.astype(float), [model.n_features], axis=2)
-        if shared.shape[2] != model.n_features:
-            raise ValueError(f"{shared.shape[2]} features were given, not {model.n_features}")
-        shape = len(runs), features.shape[1], model.n_units, model.n_learned
-        learned = learned.reshape(*learned.shape[:2], -1, model.n_learned) if learned.size else 0.0
-        shared = np.full((*shape[:2], model.n_features), shared)
-        out = np.empty((3, len(runs), model.n_units, features.shape[1]))
+        k, extra = features.shape[1], features.shape[2] - model.n_features
+        # Learned features may be absent, or the same for all the arms, or come arm by arm.
+        if extra not in (0, model.n_learned, model.n_units * model.n_learned):
+            raise ValueError(f"the actions have {features.shape[2]} features, unlike the model")
+        shared = np.full((len(runs), k, model.n_features), features[..., : model.n_features], float)
+        learned = np.zeros((len(runs), k, model.n_units, model.n_learned))
+        if extra:
+            learned[:] = features[..., -extra:].reshape(len(features), k, -1, model.n_learned)
+        out = np.empty((3, len(runs), model.n_units, k))
         reading.fill_marginals(
-            self.weights, self.scaling, model.is_binary, runs, shared, np.full(shape, learned), out
+            self.weights, self.scaling, model.is_binary, runs, shared, learned, out
         )
         return Marginals(*out.reshape(3, len(runs), -1))
 
     def moments(self, runs: Array) -> tuple[Array, Array]:
         found, shape = self.marginals(runs), (len(runs), *self.model.shape)
         mean, std = found.mean.reshape(shape), found.std.reshape(shape)
-        freedom = NOISE_WORTH + self.kept.counts.plays[runs, :, None]
+        freedom = noise.WORTH + self.kept.counts.plays[runs, :, None]
         return mean, std if self.model.is_binary else std * np.sqrt(freedom / (freedom - 2))
 
     def bytes_per_step(self) -> int:
@@ -197,18 +199,3 @@ class LearnedLinearPosterior(Posterior):
         require_sound("prior", *self.prior, positive=np.append(*self.prior[1:]))
         fits = (level > 0) & (level < 1) if self.model.is_binary else spread >= 0
         require_sound("units", *self.scaling, holds=fits)
-
-
-def _noise(sums: Array, mean: Array, determined: Array) -> Array:
-    """Each arm's noise variance, shrunk toward that of all the arms.
-
-    The distance of an arm's mean reward from the others' is added to its prior. Otherwise a steady
-    rival would make it seem steady too, and after an unlucky start it would never be tried again.
-    """
-    misfit = np.concatenate([-mean, np.ones((*mean.shape[:2], 1))], axis=2)[..., None]
-    squares = np.maximum((misfit.mT @ sums @ misfit)[..., 0, 0], 0)
-    plays, totals = sums[..., -2, -2], sums[..., -1, -2]
-    freedom = np.maximum(plays - determined, 0)
-    pooled = (squares.sum(axis=1, keepdims=True) + 2) / (freedom.sum(axis=1, keepdims=True) + 2)
-    distance = totals / np.maximum(plays, 1)
-    return (squares + NOISE_WORTH * (pooled + distance**2)) / (freedom + NOISE_WORTH)

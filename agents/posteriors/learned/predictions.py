@@ -103,7 +103,7 @@ def _vote(
     count, rival = 0, slot % max(voters.n_arms - 1, 1)
     for number in range(N_TREES):
         walker, root = voters.walkers[count], rival + (rival >= arm) if by_rivals else arm
-        walker.tree, walker.node, walker.fine, walker.coarse = number, root, 0, 0
+        walker.tree, walker.node = number, root
         votes = slot == _NEW_ROW or not learns(number, slot)
         count, rival = count + votes, rival + votes
         rival = 0 if rival >= voters.n_arms - 1 else rival

@@ -15,11 +15,12 @@ import numpy as np
 from ts_gym.numerics.compiled import Array, kernel
 
 # In standard units. Before any evidence, each variance is log-uniform up to its typical size.
-_STEPS = 2.0 ** np.arange(24)
+_DOUBLINGS = 2.0 ** np.arange(24)
 _LEAST_EFFECT, _TYPICAL_EFFECT = 2e-5, 30.0  # the variance of the whole context's effect
 _LEAST_POOLED = 1e-3, 1e-2  # vⱼ, for a learned feature and for the intercept
 _TYPICAL_POOLED = 0.3, 3.0
 _DOUBT = 1.0, 1.0  # the variance of mⱼ
+_STEP = 0.6
 _RELEVANCE_WORTH = 1.0  # a relevance starts at 1, which counts as that many well-measured weights
 
 
@@ -36,13 +37,30 @@ def first_prior(runs: int, n_context: int, n_learned: int) -> Prior:
     )
 
 
-def improved(prior: Prior, mean: Array, variance: Array, factor: Array, size: Array) -> Prior:
+def with_better_means(prior: Prior, mean: Array, factor: Array) -> Prior:
+    """The most probable m, from the posterior under `prior`: `mean` is (runs, arms, weights).
+
+    The log evidence is quadratic in m, so one Newton step finds it.
+    """
+    first = prior.relevance.shape[1]
+    old, variance = prior.mean[:, first:], prior.variance[:, None, first:]
+    doubt, eye = _for_pooled(_DOUBT, old.shape[1]), np.eye(old.shape[1])
+    covariance = np.linalg.inv(factor[..., first:, first:].mT @ factor[..., first:, first:])
+    curvature = (eye - covariance / variance[..., None]) / variance[..., None, :]
+    slope = ((mean[..., first:] - old[:, None]) / variance).sum(axis=1) - old / doubt
+    new = old + np.linalg.solve(curvature.sum(axis=1) + eye / doubt, slope[..., None])[..., 0]
+    # On few rows a forest that leaves a row out seems to predict its opposite. That is no signal.
+    new[:, :-2] = np.maximum(new[:, :-2], 0)
+    return prior._replace(mean=np.hstack([prior.mean[:, :first], new]))
+
+
+def with_better_variances(prior: Prior, mean: Array, variance: Array, size: Array) -> Prior:
     """From the posterior under `prior`: its `mean` and `variance` are (runs, arms, weights).
 
     `size` is the mean of ‖context‖².
     """
     n_context = prior.relevance.shape[1]
-    own, pooled = np.s_[..., :n_context], np.s_[..., n_context:]
+    own = np.s_[..., :n_context]
     # What the data say of each weight: exp(pull · w − precision · w² / 2), the rest as they are.
     old_mean, old_variance = prior.mean[:, None], prior.variance[:, None]
     precision = np.maximum(1 / variance - 1 / old_variance, 0)
@@ -66,40 +84,27 @@ def improved(prior: Prior, mean: Array, variance: Array, factor: Array, size: Ar
         _likely_variance(precision[..., j], pull[..., j], *setting)
         for j, setting in enumerate(zip(*settings, strict=True), n_context)
     ]
-    centres = _common_mean(
-        mean[pooled], factor[..., n_context:, n_context:], prior.mean[pooled], old_variance[pooled]
-    )
-    return Prior(
-        np.column_stack([np.zeros_like(share), centres]),
-        np.column_stack([effect[:, None] * share, *spreads]),
-        relevance,
-    )
+    # Correlated weights would all claim the same effect, so each goes only part of the way.
+    wanted = np.column_stack([effect[:, None] * share, *spreads])
+    return Prior(prior.mean, prior.variance ** (1 - _STEP) * wanted**_STEP, relevance)
 
 
 def _for_pooled(pair: tuple[float, float], n_pooled: int) -> Array:
     return np.array([pair[0]] * (n_pooled - 1) + [pair[1]])
 
 
-def _common_mean(mean: Array, factor: Array, old: Array, variance: Array) -> Array:
-    """The most probable m. The log evidence is quadratic in it, so one Newton step finds it."""
-    doubt, eye = _for_pooled(_DOUBT, old.shape[1]), np.eye(old.shape[1])
-    covariance = np.linalg.inv(factor.mT @ factor)
-    curvature = (eye - covariance / variance[..., None]) / variance[..., None, :]
-    slope = ((mean - old[:, None]) / variance).sum(axis=1) - old / doubt
-    return old + np.linalg.solve(curvature.sum(axis=1) + eye / doubt, slope[..., None])[..., 0]
-
-
 def _likely_variance(
     precision: Array, pull: Array, least: float, typical: float, doubt: float = 0.0
 ) -> Array:
     """For each run's weights w ~ N(m, v), with m ~ N(0, `doubt`): v, plus what is unknown of m."""
-    candidates = least * _STEPS
+    candidates = least * _DOUBLINGS
     log_weights, doubts = np.empty((2, len(pull), len(candidates)))
     _weigh(precision.copy(), pull.copy(), candidates, doubt, log_weights, doubts)
     log_weights -= np.log1p((candidates / typical) ** 2)
     weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
     weights /= weights.sum(axis=1, keepdims=True)
-    return np.exp((weights * np.log(candidates)).sum(axis=1)) + (weights * doubts).sum(axis=1)
+    # Candidates span many powers of ten, and a plain mean would heed only the largest.
+    return (weights * candidates**0.25).sum(axis=1) ** 4 + (weights * doubts).sum(axis=1)
 
 
 @kernel

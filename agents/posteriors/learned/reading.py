@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from agents.posteriors.learned import noise
 from agents.posteriors.learned.scaling import Scaling, standardise, unit
 from agents.posteriors.learned.sites import probit_noise
 from agents.posteriors.learned.weights import Weights, predict
@@ -11,8 +12,6 @@ from ts_gym.numerics import draws
 from ts_gym.numerics.compiled import Array, allocating_kernel
 from ts_gym.numerics.triangular import solve
 from ts_gym.numerics.vectors import add, assign
-
-NOISE_WORTH = 4.0  # the prior of an arm's noise variance counts as that many rewards
 
 
 @allocating_kernel
@@ -38,7 +37,7 @@ def fill_theta(
             if state is not None:
                 widening = 1.0
                 if plays is not None:
-                    shape = (NOISE_WORTH + plays[run, arm]) / 2
+                    shape = (noise.WORTH + plays[run, arm]) / 2
                     widening = math.sqrt(shape / draws.gamma(state, run, shape))
                 draws.normals(state, run, out)
                 solve(weights.factor[run, arm], out)
@@ -77,7 +76,7 @@ def fill_marginals(
                 assign(z[n_context:-1], learned[row, k, arm])
                 mean, factor = weights.mean[run, arm], weights.factor[run, arm]
                 score, variance = predict(mean, factor, z, direction)
-                noise = probit_noise(score) if is_binary else weights.noise[run, arm]
+                scatter = probit_noise(score) if is_binary else weights.noise[run, arm]
                 out[0, row, arm, k] = x[0] * scaling.centre[run, -1] + worth * score
                 out[1, row, arm, k] = worth * math.sqrt(variance)
-                out[2, row, arm, k] = worth * worth * noise
+                out[2, row, arm, k] = worth * worth * scatter

@@ -48,6 +48,7 @@ class Reservoir:
 
     def __init__(self, runs: int, n_arms: int, n_context: int) -> None:
         self.most = min(MOST_ROWS, MOST_NUMBERS // n_context)
+        self._after_thinning = int(self.most / GROWTH)
         self._least_gap = 1 + n_context // 32  # a refit costs d³, where a step costs d²
         self.rows = Rows(
             zeros(runs, 0, n_context, dtype=np.float32),
@@ -68,19 +69,21 @@ class Reservoir:
         """The runs that must be refitted before they take another row."""
         return np.flatnonzero((self.counts.until_refit <= 0) | (self.counts.used >= self.most))
 
+    def crowded(self, runs: Array) -> Array:
+        """Those that would have no room for the rows until their next refit."""
+        return runs[self.counts.used[runs] > self._after_thinning]
+
     def surplus(self, run: int, rng: Streams) -> Array:
-        """The slots to give up, so that there is room until the next refit. It sets the quota."""
+        """The slots to give up, after the arms have taken turns to keep a random row each."""
         arms = self.rows.arms[run, : self.counts.used[run]]
-        sizes = np.bincount(arms + 1, minlength=2)[1:]
-        self.counts.quota[run] = quota = _fair_share(sizes, int(self.most / GROWTH))
         lots = Streams(rng.state, np.array([run])).uniform(len(arms))[0]
         lots[-1] = 0  # the newest may be too strange to be summed up in the present units
-        order = np.lexsort((lots, arms))
-        place_in_arm = np.arange(len(arms)) - arms[order].searchsorted(arms[order])
-        return order[(place_in_arm >= quota) | (arms[order] < 0)]
-
-    def crowded(self, runs: Array) -> Array:
-        return runs[self.counts.used[runs] > self.most / GROWTH]
+        by_arm, turns = np.lexsort((lots, arms)), np.empty(len(arms), int)
+        turns[by_arm] = np.arange(len(arms)) - arms[by_arm].searchsorted(arms[by_arm])
+        turns[arms < 0] = self.most
+        leaving = np.lexsort((lots, turns))[self._after_thinning :]
+        self.counts.quota[run] = max(turns[leaving[0]], 1)
+        return leaving
 
     def drop(self, run: int, slots: Array) -> None:
         kept = np.delete(np.arange(self.counts.used[run]), slots)
@@ -112,13 +115,6 @@ class Reservoir:
         fits &= (fitted >= 0) & (fitted <= used) & (used <= slots) & (used < self.most)
         require_sound("rows", *rows, usual, positive=np.append(until_refit, quota), holds=fits)
         require_sound("rows", holds=(rows.arms >= -1) & (rows.sites[..., 0] >= 0))
-
-
-def _fair_share(sizes: Array, total: int) -> int:
-    """The largest quota, of at least 1, for which Σ min(size, quota) is within the total."""
-    sizes = np.sort(sizes)
-    smaller = sizes.cumsum() - sizes
-    return max(int(((total - smaller) // np.arange(len(sizes), 0, -1)).max()), 1)
 
 
 @kernel

@@ -10,6 +10,8 @@ import numpy as np
 from agents.posteriors.learned.reservoir import Rows
 from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
 
+LEAST_SPREAD = 1e-140  # rewards that differ by less count as equal, as squares would underflow
+
 
 class Scaling(NamedTuple):
     """Column j is (x − `centre`) × `gain`. Its gain is 0 until it has been seen to vary."""
@@ -88,7 +90,7 @@ def _measure_contexts(scaling: Scaling, contexts: Array, used: Array, runs: Arra
                 squares[j] += (x[j] - centre[j]) ** 2
         scaling.size[run] = 0
         for j in range(size):
-            if squares[j] > 0 or len(kept) == 1:
+            if squares[j] > 0 or len(kept) == 1:  # or else it may vary in rows that were retired
                 gain[j] = distances[j] / (squares[j] + 1e-300)
             scaling.size[run] += squares[j] * gain[j] ** 2 / len(kept)
 
@@ -111,5 +113,5 @@ def _measure_rewards(out: Array, rows: Rows, used: Array, runs: Array, is_binary
         if is_binary:
             out[run, 0], out[run, 1] = (level * len(arms) + 1) / (len(arms) + 2), 1.0
         else:
-            out[run, 0] = level
-            out[run, 1] = np.sqrt(squares / len(arms)) if squares > 1e-290 else out[run, 1]
+            spread = np.sqrt(squares / len(arms))
+            out[run, 0], out[run, 1] = level, spread if spread > LEAST_SPREAD else out[run, 1]

@@ -138,7 +138,8 @@ def predict(
     walking, fines, coarses, roots = len(walkers), 0.0, 0.0, 0.0
     for i in range(walking):
         root = nodes[walkers[i].tree, walkers[i].node]
-        roots += root.total / (root.count + heavy)
+        walkers[i].fine = walkers[i].coarse = root.total / (root.count + 1)
+        roots += walkers[i].fine
     while walking:
         going_on = np.uint64(0)
         for i in range(walking):

@@ -107,6 +107,17 @@ def regress(
 
 
 @allocating_kernel
+def follow_prior(weights: Weights, runs: Array, pulls: Array) -> None:
+    """Move the means, as the prior's mean times its precision changes by `pulls`."""
+    for i, run in enumerate(runs):
+        for arm in range(weights.mean.shape[1]):
+            shift, factor = pulls[i].copy(), weights.factor[run, arm]
+            solve_transposed(factor, shift)
+            solve(factor, shift)
+            add(weights.mean[run, arm], 1.0, shift)
+
+
+@allocating_kernel
 def revise_sites(
     weights: Weights, scaling: Scaling, rows: Rows, ends: Array, runs: Array, learned: Array
 ) -> None:
