@@ -64,6 +64,10 @@ class Simulator(contracts.Checked):
         """How long to compare agents for, where the env has no time limit to say so."""
         return None
 
+    def default_runs(self, horizon: int) -> int:
+        """How many runs to compare agents on."""
+        return 1000
+
     def bytes_per_run(self) -> int:
         return 3 * self.theta[0].nbytes
 

@@ -81,7 +81,9 @@ def run(
         list[str] | None,
         Option("--env", "-e", help="An env argument, such as n_stages=10. Repeatable."),
     ] = None,
-    runs: Annotated[int, Option(help="The number of instances.")] = 1000,
+    runs: Annotated[
+        int | None, Option(help="The number of instances. By default 1,000, or fewer of a table.")
+    ] = None,
     horizon: Annotated[int | None, Option(help="Steps in a run. By default the env's own.")] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
@@ -103,6 +105,7 @@ def run(
         overwrite=overwrite,
         progress=True,
     )
+    runs = result.settings["runs"]
     measure = f"cumulative regret over {result.horizon:,} steps, mean of {runs:,} runs"
     show(
         f"{result.settings['env']}: {measure}",
@@ -161,7 +164,12 @@ def replay(
         list[str] | None, Option(help="Also judge always taking this action. Repeatable.")
     ] = None,
     seed: Seed = 0,
-    resamples: Annotated[int, Option(help="Further replays, for the intervals.")] = 30,
+    resamples: Annotated[
+        int | None, Option(help="Further replays, for the intervals. By default 30, or down to 5.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(help="With a context: forest (the default) or linear, which is quicker.")
+    ] = None,
     rewards: Annotated[
         str | None, Option(help="binary or real. By default, binary if each is 0 or 1.")
     ] = None,
@@ -174,7 +182,7 @@ def replay(
     from agents.logs.rejection import TooFewRows
 
     factories = specs.parse_agents(agent or ["ts", "random"])
-    past = logs.Log(log, action, reward, context, propensity, categorical, rewards)
+    past = logs.Log(log, action, reward, context, propensity, categorical, rewards, model=model)
     policies: dict[str, Any] = {f"always {label}": label for label in always or []}
     policies["uniform"] = dict.fromkeys(past.arms, 1 / len(past.arms))
     judged = logs.evaluate(past, policies, max_weight=max_weight, seed=seed)

@@ -30,7 +30,7 @@ def compare(
     agents: Mapping[str, Any],
     *,
     env_kwargs: Mapping[str, Any] | None = None,
-    runs: int = 1000,
+    runs: int | None = None,
     horizon: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -42,6 +42,8 @@ def compare(
 ) -> Result:
     """Run each agent on `runs` fresh instances of an env, for `horizon` steps each.
 
+    There are 1,000 runs by default. A table gets as many as make 200,000 steps, and at least 5.
+
     `agents` maps names to classes or to functions of (env, seed). The results depend on `seed`
     alone. `jobs` is the number of processes, by default all the cores if that pays; `scheduler` is
     the address of a Dask cluster. With `out`, the results are written to that folder, and an
@@ -52,15 +54,13 @@ def compare(
     >>> result.summary()["regret"].idxmin()
     'TS'
     """
-    runs, seed = (
-        checks.whole("runs", runs, 1, MAX_RUNS),
-        checks.whole("seed", seed, 0, checks.MAX_SEED),
-    )
+    seed = checks.whole("seed", seed, 0, checks.MAX_SEED)
     if jobs not in (None, -1):
         checks.whole("jobs", jobs, 1, 4096)
     if not isinstance(agents, Mapping) or not agents or not all(isinstance(n, str) for n in agents):
         raise checks.refusal("agents", 'a dict by name, such as {"TS": ThompsonSampling}', agents)
     arena = _arena(env, dict(env_kwargs or {}), runs, horizon, measures or {})
+    runs = arena.runs
     checks.fits_in_memory("the results", len(agents) + 1, 2 * runs + 12 * arena.horizon)
     seeds = run_seeds(seed, runs)
     players = [player_for(arena, str(i), entry, seeds) for i, entry in enumerate(agents.values())]
@@ -81,7 +81,7 @@ def compare(
     return result
 
 
-def _arena(env: Any, arguments: dict[str, Any], runs: int, horizon: Any, measures: Any) -> Arena:
+def _arena(env: Any, arguments: dict[str, Any], runs: Any, horizon: Any, measures: Any) -> Arena:
     if arguments.get("resample_on_reset"):
         raise ValueError("compare gives each run one instance: leave out resample_on_reset")
     if "problem" in arguments:
@@ -98,6 +98,8 @@ def _arena(env: Any, arguments: dict[str, Any], runs: int, horizon: Any, measure
         limit = spec.max_episode_steps if limit in (None, -1) else limit
     horizon = (limit or template.simulator.default_horizon()) if horizon is None else horizon
     horizon = checks.whole("horizon", horizon, 1, MAX_HORIZON)
+    runs = template.simulator.default_runs(horizon) if runs is None else runs
+    runs = checks.whole("runs", runs, 1, MAX_RUNS)
     template.spec = gym.envs.registration.EnvSpec(name, max_episode_steps=horizon)
     return Arena(template, runs, horizon, "instance_seed" in arguments, measures)
 

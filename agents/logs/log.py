@@ -27,7 +27,7 @@ class Log:
     categories even if they look like numbers. `propensity` is the column with the chance that the
     logging policy gave to the action it took, one such chance for all rows, or "uniform". Only
     estimates need it. `rewards` is "binary" or "real"; by default, binary if each is 0 or 1.
-    `prior` and `model` are those of `Decisions`, for the log's `problem`.
+    `encoding` is that of a text file. `prior` and `model` are those of `Decisions`, for the log's `problem`.
     """
 
     def __init__(
@@ -39,13 +39,16 @@ class Log:
         propensity: Any = None,
         categorical: Any = (),
         rewards: str | None = None,
+        encoding: str = "utf-8",
         prior: Any = None,
         model: str | None = None,
     ) -> None:
         self._prior, self._model = prior, checks.one_of("model", model, [*MODELS, None])
         self._declared = checks.one_of("rewards", rewards, ["binary", "real", None])
         verbatim = [action, *listed(categorical)]
-        self.table = table = Table(data, expected=[action, reward], verbatim=verbatim)
+        self.table = table = Table(
+            data, expected=[action, reward], verbatim=verbatim, encoding=encoding
+        )
         self._action = table.name(action, "the action")
         self._reward = table.name(reward, "the reward")
         self._context = table.several(context, "context")
@@ -83,6 +86,10 @@ class Log:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @property
+    def has_context(self) -> bool:
+        return bool(self._context)
 
     @property
     def propensities(self) -> Array:

@@ -21,6 +21,7 @@ from agents.logs.teams import Team, team_of
 from ts_gym import checks
 from ts_gym.numerics.compiled import Array
 
+_ROWS_IN_ALL = 900_000  # that the resamples read by default, as a forest takes its time
 _PATIENCE = 1000  # a step needs about one row for each action: this many times that is too long
 
 
@@ -29,17 +30,20 @@ class TooFewRows(ValueError):
 
 
 def replay(
-    log: Log, agents: Mapping[str, Any], *, seed: int = 0, resamples: int = 30
+    log: Log, agents: Mapping[str, Any], *, seed: int = 0, resamples: int | None = None
 ) -> report.Report:
     """Replay the log, in order, to each agent: a class, a function of (env, problem=), or an agent.
 
     The interval comes from as many further replays as `resamples`, on rows drawn with replacement.
-    So it covers both the log's noise and the agent's own luck.
+    So it covers both the log's noise and the agent's own luck. There are 30 by default. A log
+    with a context and over 30,000 rows gets fewer, down to 5, and its intervals widen to match.
     """
     if not isinstance(log, Log):
         raise checks.refusal("log", 'a Log, such as Log("file.csv")', log)
     if not isinstance(agents, Mapping) or not agents:
         raise checks.refusal("agents", 'a dict by name, such as {"TS": ThompsonSampling}', agents)
+    if resamples is None:
+        resamples = min(max(_ROWS_IN_ALL // len(log), 5), 30) if log.has_context else 30
     checks.whole("resamples", resamples, 2, 10_000)
     checks.whole("seed", seed, 0, checks.MAX_SEED)
     seeds = np.random.SeedSequence(seed).generate_state(1 + resamples).tolist()

@@ -40,6 +40,10 @@ class _TableSimulator(Simulator):
     def default_horizon(self) -> int:
         return len(self.truth.labels)
 
+    def default_runs(self, horizon: int) -> int:
+        """A forest's steps are dear, and shuffles of one table differ less than instances do."""
+        return min(max(200_000 // horizon, 5), super().default_runs(horizon))
+
     def bytes_per_run(self) -> int:
         return 24 * len(self.truth.labels)
 
