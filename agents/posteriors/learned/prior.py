@@ -5,6 +5,7 @@ the intercept, a learned feature's weight: N(mⱼ, vⱼ), which pools them acros
 
 Candidates for s and for each vⱼ are weighed by the evidence. So a useless context gets a tiny s,
 and costs little exploring. Each refit takes one such step, from where the last one left off.
+Weights are in the order (context, learned features, intercept).
 """
 
 import math
@@ -17,10 +18,9 @@ from ts_gym.numerics.compiled import Array, kernel
 # In standard units. Before any evidence, each variance is log-uniform up to its typical size.
 _DOUBLINGS = 2.0 ** np.arange(24)
 _LEAST_EFFECT, _TYPICAL_EFFECT = 2e-5, 30.0  # the variance of the whole context's effect
-_LEAST_POOLED = 1e-3, 1e-2  # vⱼ, for a learned feature and for the intercept
-_TYPICAL_POOLED = 0.3, 3.0
-_DOUBT = 1.0, 1.0  # the variance of mⱼ
-_STEP = 0.6
+_OF_LEARNED, _OF_INTERCEPT = (1e-3, 0.3), (1e-2, 3.0)  # the least and the typical vⱼ
+_DOUBT = 1.0  # the variance of mⱼ
+_STEP = 0.6  # correlated weights all claim the same effect, so variances go only part of the way
 _RELEVANCE_WORTH = 1.0  # a relevance starts at 1, which counts as that many well-measured weights
 
 
@@ -31,7 +31,7 @@ class Prior(NamedTuple):
 
 
 def first_prior(runs: int, n_context: int, n_learned: int) -> Prior:
-    variance = np.append(np.full(n_context, 0.05 / n_context), _for_pooled(_DOUBT, 1 + n_learned))
+    variance = np.append(np.full(n_context, 0.05 / n_context), [_DOUBT] * (1 + n_learned))
     return Prior(
         np.zeros((runs, len(variance))), np.tile(variance, (runs, 1)), np.ones((runs, n_context))
     )
@@ -44,12 +44,13 @@ def with_better_means(prior: Prior, mean: Array, factor: Array) -> Prior:
     """
     first = prior.relevance.shape[1]
     old, variance = prior.mean[:, first:], prior.variance[:, None, first:]
-    doubt, eye = _for_pooled(_DOUBT, old.shape[1]), np.eye(old.shape[1])
+    eye = np.eye(old.shape[1])
     covariance = np.linalg.inv(factor[..., first:, first:].mT @ factor[..., first:, first:])
     curvature = (eye - covariance / variance[..., None]) / variance[..., None, :]
-    slope = ((mean[..., first:] - old[:, None]) / variance).sum(axis=1) - old / doubt
-    new = old + np.linalg.solve(curvature.sum(axis=1) + eye / doubt, slope[..., None])[..., 0]
-    # On few rows a forest that leaves a row out seems to predict its opposite. That is no signal.
+    slope = ((mean[..., first:] - old[:, None]) / variance).sum(axis=1) - old / _DOUBT
+    new = old + np.linalg.solve(curvature.sum(axis=1) + eye / _DOUBT, slope[..., None])[..., 0]
+    # On few rows, a forest that leaves a row out seems to predict its opposite. That is no signal,
+    # so only the last two, the rivals' weight and the intercept, may be negative.
     new[:, :-2] = np.maximum(new[:, :-2], 0)
     return prior._replace(mean=np.hstack([prior.mean[:, :first], new]))
 
@@ -78,19 +79,13 @@ def with_better_variances(prior: Prior, mean: Array, variance: Array, size: Arra
         _TYPICAL_EFFECT,
     )
 
-    n_pooled = mean.shape[2] - n_context
-    settings = (_for_pooled(pair, n_pooled) for pair in (_LEAST_POOLED, _TYPICAL_POOLED, _DOUBT))
+    ranges = [_OF_LEARNED] * (mean.shape[2] - n_context - 1) + [_OF_INTERCEPT]
     spreads = [
-        _likely_variance(precision[..., j], pull[..., j], *setting)
-        for j, setting in enumerate(zip(*settings, strict=True), n_context)
+        _likely_variance(precision[..., j], pull[..., j], least, typical, _DOUBT)
+        for j, (least, typical) in enumerate(ranges, n_context)
     ]
-    # Correlated weights would all claim the same effect, so each goes only part of the way.
     wanted = np.column_stack([effect[:, None] * share, *spreads])
     return Prior(prior.mean, prior.variance ** (1 - _STEP) * wanted**_STEP, relevance)
-
-
-def _for_pooled(pair: tuple[float, float], n_pooled: int) -> Array:
-    return np.array([pair[0]] * (n_pooled - 1) + [pair[1]])
 
 
 def _likely_variance(

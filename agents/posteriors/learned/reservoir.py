@@ -113,6 +113,7 @@ class Reservoir:
         slots = rows.arms.shape[1]
         fits = all(array.shape[1] == slots <= self.most for array in rows) and (plays >= 0).all()
         fits &= (fitted >= 0) & (fitted <= used) & (used <= slots) & (used < self.most)
+        fits &= (used > 0) | (plays.sum(axis=1) == 0)
         require_sound("rows", *rows, usual, positive=np.append(until_refit, quota), holds=fits)
         require_sound("rows", holds=(rows.arms >= -1) & (rows.sites[..., 0] >= 0))
 
