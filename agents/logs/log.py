@@ -27,7 +27,8 @@ class Log:
     categories even if they look like numbers. `propensity` is the column with the chance that the
     logging policy gave to the action it took, one such chance for all rows, or "uniform". Only
     estimates need it. `rewards` is "binary" or "real"; by default, binary if each is 0 or 1.
-    `encoding` is that of a text file. `prior` and `model` are those of `Decisions`, for the log's `problem`.
+    `encoding` is that of a text file. `prior` and `model` are those of `Decisions`, for the log's
+    `problem`.
     """
 
     def __init__(
