@@ -196,6 +196,6 @@ class LearnedLinearPosterior(Posterior):
         require_sound("rows", holds=known)
         pivots = np.einsum("...ii->...i", self.weights.factor)
         require_sound("weights", *self.weights, positive=np.append(pivots, self.weights.noise))
-        require_sound("prior", *self.prior, positive=np.append(*self.prior[1:]))
+        require_sound("prior", *self.prior, positive=np.column_stack(self.prior[1:]))
         fits = (level > 0) & (level < 1) if self.model.is_binary else spread >= 0
         require_sound("units", *self.scaling, holds=fits)

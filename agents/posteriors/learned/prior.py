@@ -28,12 +28,16 @@ class Prior(NamedTuple):
     mean: Array  # (runs, weights)
     variance: Array  # (runs, weights)
     relevance: Array  # (runs, features)
+    trust: Array  # (runs,): in the learned features. It scales their mⱼ and vⱼ.
 
 
 def first_prior(runs: int, n_context: int, n_learned: int) -> Prior:
     variance = np.append(np.full(n_context, 0.05 / n_context), [_DOUBT] * (1 + n_learned))
     return Prior(
-        np.zeros((runs, len(variance))), np.tile(variance, (runs, 1)), np.ones((runs, n_context))
+        np.zeros((runs, len(variance))),
+        np.tile(variance, (runs, 1)),
+        np.ones((runs, n_context)),
+        np.ones(runs),
     )
 
 
@@ -48,11 +52,24 @@ def with_better_means(prior: Prior, mean: Array, factor: Array) -> Prior:
     covariance = np.linalg.inv(factor[..., first:, first:].mT @ factor[..., first:, first:])
     curvature = (eye - covariance / variance[..., None]) / variance[..., None, :]
     slope = ((mean[..., first:] - old[:, None]) / variance).sum(axis=1) - old / _DOUBT
-    new = old + np.linalg.solve(curvature.sum(axis=1) + eye / _DOUBT, slope[..., None])[..., 0]
+    doubt = np.linalg.inv(curvature.sum(axis=1) + eye / _DOUBT)
+    new = old + (doubt @ slope[..., None])[..., 0]
+    trust = _trust(new[:, :-1], doubt[:, :-1, :-1])
+    new[:, :-1] *= trust[:, None]
     # On few rows, a forest that leaves a row out seems to predict its opposite. That is no signal,
     # so only the last two, the rivals' weight and the intercept, may be negative.
     new[:, :-2] = np.maximum(new[:, :-2], 0)
-    return prior._replace(mean=np.hstack([prior.mean[:, :first], new]))
+    return prior._replace(mean=np.hstack([prior.mean[:, :first], new]), trust=trust)
+
+
+def _trust(mean: Array, covariance: Array) -> Array:
+    """The chance that the learned features are of any use, from even odds and the belief about m.
+
+    The evidence against is that belief's density at 0 over the prior's (Savage and Dickey's ratio).
+    """
+    distance = (mean * np.linalg.solve(covariance, mean[..., None])[..., 0]).sum(axis=1)
+    against = np.exp(-distance / 2) / np.sqrt(np.linalg.det(covariance / _DOUBT))
+    return 1 / (1 + against)
 
 
 def with_better_variances(prior: Prior, mean: Array, variance: Array, size: Array) -> Prior:
@@ -85,7 +102,9 @@ def with_better_variances(prior: Prior, mean: Array, variance: Array, size: Arra
         for j, (least, typical) in enumerate(ranges, n_context)
     ]
     wanted = np.column_stack([effect[:, None] * share, *spreads])
-    return Prior(prior.mean, prior.variance ** (1 - _STEP) * wanted**_STEP, relevance)
+    wanted[:, n_context:-1] *= prior.trust[:, None]
+    variances = prior.variance ** (1 - _STEP) * wanted**_STEP
+    return prior._replace(variance=variances, relevance=relevance)
 
 
 def _likely_variance(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import linalg, stats
 
 from agents import ThompsonSampling
 from agents.posteriors.learned import prior, reservoir, sites
@@ -97,19 +97,26 @@ def test_the_evidence_for_a_variance_is_a_gaussian_density():
     )
 
 
-def test_the_pooled_means_are_those_of_generalised_least_squares():
+def test_the_pooled_means_and_the_trust_in_them_follow_from_the_joint_gaussian():
     rng = np.random.default_rng(3)
-    z, values = rng.normal(size=(4, 9, 4)), rng.normal(size=(4, 9))  # 2 of context, and 2 pooled
-    old = prior.Prior(np.array([[0, 0, 0.3, -1]]), rng.uniform(0.2, 2, (1, 4)), np.ones((1, 2)))
-    precision = z.mT @ z + np.diag(1 / old.variance[0])
-    pull = np.einsum("aij,ai->aj", z, values) + old.mean / old.variance
+    z = rng.normal(size=(4, 9, 4))  # two of context, a learned feature and the intercept
+    values = rng.normal(size=(4, 9)) + z[..., 2]
+    variance = rng.uniform(0.2, 2, (1, 4))
+    old = prior.Prior(np.array([[0, 0, 0.3, -1]]), variance, np.ones((1, 2)), np.ones(1))
+    precision = z.mT @ z + np.diag(1 / variance[0])
+    pull = np.einsum("aij,ai->aj", z, values) + old.mean / variance
     mean = np.linalg.solve(precision, pull[..., None])[None, ..., 0]
     found = prior.with_better_means(old, mean, np.linalg.cholesky(precision).mT[None])
 
-    whitened = z[..., 2:].mT @ np.linalg.inv(z * old.variance @ z.mT + np.eye(9))
-    normal = (whitened @ z[..., 2:]).sum(axis=0) + np.eye(2)
-    expected = np.linalg.solve(normal, (whitened @ values[..., None]).sum(axis=0))
-    np.testing.assert_allclose(found.mean[0], [0, 0, *expected[:, 0]])
+    learned, one = z[..., 2].ravel(), z[..., 3].ravel()
+    without = linalg.block_diag(*z * variance @ z.mT + np.eye(9)) + np.outer(one, one)
+    covariances = without + np.outer(learned, learned), without
+    useful, useless = (stats.multivariate_normal.pdf(values.ravel(), cov=c) for c in covariances)
+    trust = useful / (useful + useless)
+    means = np.array([learned, one]) @ np.linalg.solve(covariances[0], values.ravel())
+    assert 0.1 < trust < 0.9
+    np.testing.assert_allclose(found.trust, trust)
+    np.testing.assert_allclose(found.mean[0], [0, 0, trust * means[0], means[1]])
 
 
 def test_the_prior_finds_which_features_matter():
