@@ -100,7 +100,7 @@ def test_the_evidence_for_a_variance_is_a_gaussian_density():
 def test_the_pooled_means_and_the_trust_in_them_follow_from_the_joint_gaussian():
     rng = np.random.default_rng(3)
     z = rng.normal(size=(4, 9, 4))  # two of context, a learned feature and the intercept
-    values = rng.normal(size=(4, 9)) + z[..., 2]
+    values = rng.normal(size=(4, 9)) + 0.3 * z[..., 2]
     variance = rng.uniform(0.2, 2, (1, 4))
     old = prior.Prior(np.array([[0, 0, 0.3, -1]]), variance, np.ones((1, 2)), np.ones(1))
     precision = z.mT @ z + np.diag(1 / variance[0])
