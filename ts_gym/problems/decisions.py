@@ -44,11 +44,8 @@ class Decisions(LiveArms, LearnedProblem):
     (α, β) of a Beta for every arm. Otherwise it is the variance of a weight: in logits for binary
     rewards, and as a multiple of the noise variance for real ones. The model is then linear.
 
-    >>> from agents import ThompsonSampling
-    >>> agent = ThompsonSampling(problem=Decisions(["red", "blue"]), seed=0)
-    >>> agent.update(None, ["red", "blue", "blue"], [0, 1, 1])
-    >>> agent.predict(None, deterministic=True)[0]
-    'blue'
+    >>> Decisions(["red", "blue"], context=3, model="linear").model.shape
+    (2, 4)
     """
 
     context_range = (-LARGEST_FEATURE, LARGEST_FEATURE)

@@ -58,7 +58,7 @@ WARM_AND_COLD = np.array([[[0.7], [0.0]], [[-0.7], [0.0]]])
 def test_an_agent_learns_in_any_units(make):
     agent = agent_for(make()).learn(300)
     assert agent.predict(WARM_AND_COLD, deterministic=True)[0].tolist() == [11, 10]
-    assert agent.belief.counts[0, 2] < 20
+    assert agent.belief.kept.counts.plays[0, 2] < 20
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_an_agent_learns_in_any_units(make):
 )
 def test_dummy_steps_are_skipped(mode, updates):
     agent = agent_for(SyncVectorEnv([shop] * 2, autoreset_mode=mode)).learn(10).learn(14)
-    assert agent.belief.counts.sum() == updates
+    assert agent.belief.kept.counts.plays.sum() == updates
 
 
 def test_vec_normalize_leaves_the_posterior_of_the_raw_data():
