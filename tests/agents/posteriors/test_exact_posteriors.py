@@ -12,8 +12,8 @@ EXACT = [env_id for env_id, name in POSTERIORS if name == "exact" and env_id != 
 CONJUGATE = [env_id for env_id in EXACT if env_id not in ("RevealingAction-v0", "DeepChain-v0")]
 
 
-def taught(env, steps, cls=ThompsonSampling, **settings):
-    agent = cls(env, seed=0, **settings)
+def taught(env, steps, cls=ThompsonSampling, posterior="exact", **settings):
+    agent = cls(env, seed=0, posterior=posterior, **settings)
     for step in steps:
         agent.update(*step)
     return agent
