@@ -10,7 +10,10 @@ import ts_gym
 from agents.experiments import compare
 from agents.posteriors.methods import METHODS, supported
 
-PAGE, APPROXIMATIONS = "posteriors.md", [name for name in METHODS if name != "exact"]
+PAGE, APPROXIMATIONS = (
+    "posteriors.md",
+    [name for name in METHODS if name not in ("learned", "exact")],
+)
 RUNS = {
     "BernoulliBandit-v0": 4000,
     "BinomialBridge-v0": 200,

@@ -14,6 +14,12 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 ROUNDS, MOST_ROUNDS, ALLOWED = 2, 6, 1.1
+# So that both checkouts time the same model, whatever their defaults.
+FIXED_PRIORS = {
+    "LinearBandit-v0": {"prior_variance": 1},
+    "TableBandit-v0": {"prior_variance": 1},
+    "ShortestPath-v0": {"prior_variance": 1, "noise_variance": 1},
+}
 
 
 def use(checkout):
@@ -44,7 +50,7 @@ def measure(env_id, size, agent, plan=None):
     import gymnasium as gym
     from benchmarks import survey, timing
 
-    arguments = survey.TENFOLD[env_id] if size > 1 else {}
+    arguments = (survey.TENFOLD[env_id] if size > 1 else {}) | FIXED_PRIORS.get(env_id, {})
     if agent is None:
         envs = gym.make(env_id, **arguments), gym.make_vec(env_id, 256, **arguments)
         times = (timing.env_step(env, seconds=0.03, repeats=1) for env in envs)

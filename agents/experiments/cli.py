@@ -170,6 +170,7 @@ def replay(
     model: Annotated[
         str | None, Option(help="With a context: forest (the default) or linear, which is quicker.")
     ] = None,
+    encoding: Annotated[str, Option(help="That of a text file, such as cp1252.")] = "utf-8",
     rewards: Annotated[
         str | None, Option(help="binary or real. By default, binary if each is 0 or 1.")
     ] = None,
@@ -182,7 +183,9 @@ def replay(
     from agents.logs.rejection import TooFewRows
 
     factories = specs.parse_agents(agent or ["ts", "random"])
-    past = logs.Log(log, action, reward, context, propensity, categorical, rewards, model=model)
+    past = logs.Log(
+        log, action, reward, context, propensity, categorical, rewards, encoding, model=model
+    )
     policies: dict[str, Any] = {f"always {label}": label for label in always or []}
     policies["uniform"] = dict.fromkeys(past.arms, 1 / len(past.arms))
     judged = logs.evaluate(past, policies, max_weight=max_weight, seed=seed)

@@ -266,9 +266,17 @@ def test_bad_columns_are_refused():
 
 
 def test_command_line(tmp_path):
-    frame = simulate(900, "uniform", 0).replace("red", "[b]red").drop(columns="propensity")
-    frame.rename(columns={"reward": "click"}).to_csv(tmp_path / "log.csv", sep=";")
-    options = ["--reward=click", "--context=user", "--propensity=uniform", "--always=[b]red"]
+    frame = simulate(3000, "uniform", 0).replace("red", "[b]red").drop(columns="propensity")
+    frame.rename(columns={"reward": "click"}).to_csv(
+        tmp_path / "log.csv", sep=";", encoding="utf-16"
+    )
+    options = [
+        "--encoding=utf-16",
+        "--reward=click",
+        "--context=user",
+        "--propensity=uniform",
+        "--always=[b]red",
+    ]
     result = CliRunner().invoke(app, ["replay", str(tmp_path / "log.csv"), *options])
     assert result.exit_code == 0
     assert f"{frame.reward[frame.action == '[b]red'].mean():.4g}" in result.output
