@@ -137,7 +137,7 @@ class Observer:
         n_states = 0 if self.states is None else int(self.states.n)
         if (row := _first_unsound_row(contexts, n_states)) >= 0:
             where = name if len(contexts) == 1 else f"{name} in row {row}"
-            allowed = f"a state of {self.states}" if n_states else "finite numbers"
+            allowed = f"a state of {self.states}" if n_states else "finite numbers, within ±3e38"
             raise checks.refusal(where, allowed, contexts[row])
         return contexts
 

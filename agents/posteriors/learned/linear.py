@@ -59,7 +59,7 @@ class LearnedLinearPosterior(Posterior):
         """Fit under the old prior, learn from that what the prior should be, and fit again."""
         fit, sums = self.weights, self._sums(runs, learned)
         old = prior.Prior(*(part[runs] for part in self.prior))
-        weights.regress(fit, runs, sums, old.mean, old.variance)
+        weights.regress(fit, runs, sums, old.mean, old.by_arm())
 
         new = prior.with_better_means(old, fit.mean[runs], fit.factor[runs])
         weights.follow_prior(fit, runs, (new.mean - old.mean) / old.variance)
@@ -74,9 +74,9 @@ class LearnedLinearPosterior(Posterior):
             weights.revise_sites(fit, self.scaling, self.kept.rows, ends, runs, learned)
             sums = self._sums(runs, learned)
         else:
-            determined = (1 - variance / old.variance[:, None]).sum(axis=2)
+            determined = (1 - variance / old.by_arm()).sum(axis=2)
             fit.noise[runs] = noise.variances(weights.symmetric(sums), mean, determined)
-        weights.regress(fit, runs, sums, new.mean, new.variance)
+        weights.regress(fit, runs, sums, new.mean, new.by_arm())
 
     def _sums(self, runs: Array, learned: Array) -> Array:
         """Σ precision · zzᵀ over all the rows so far, for each arm."""
@@ -128,7 +128,7 @@ class LearnedLinearPosterior(Posterior):
         self.model, runs, (n_arms, size) = model, len(rng), model.shape
         self._n_context = model.n_features - 1
         self.kept = Reservoir(runs, n_arms, self._n_context)
-        self.prior = prior.first_prior(runs, self._n_context, model.n_learned)
+        self.prior = prior.first_prior(runs, n_arms, self._n_context, model.n_learned)
         self.weights = weights.Weights(
             zeros(runs, n_arms, size),
             zeros(runs, n_arms, size, size),
@@ -187,7 +187,7 @@ class LearnedLinearPosterior(Posterior):
         diagonal = np.arange(self.model.shape[1])
         self.weights.mean[runs, arms] = self.prior.mean[runs]
         self.weights.factor[runs[:, None], arms[:, None], diagonal, diagonal] = (
-            self.prior.variance[runs] ** -0.5
+            self.prior.by_arm()[runs, arms] ** -0.5
         )
 
     def restored(self) -> None:

@@ -1,6 +1,6 @@
 """Learning the prior that the arms' weights share, by empirical Bayes (§6.1).
 
-the weight of feature j:                   N(0, s · relevanceⱼ)
+the weight of feature j:                   N(0, s · relevanceⱼ), but an odd arm has an s of its own
 the intercept, a learned feature's weight: N(mⱼ, vⱼ), which pools them across the arms
 
 Candidates for s and for each vⱼ are weighed by the evidence. So a useless context gets a tiny s,
@@ -20,24 +20,33 @@ _DOUBLINGS = 2.0 ** np.arange(24)
 _LEAST_EFFECT, _TYPICAL_EFFECT = 2e-5, 30.0  # the variance of the whole context's effect
 _OF_LEARNED, _OF_INTERCEPT = (1e-3, 0.3), (1e-2, 3.0)  # the least and the typical vⱼ
 _DOUBT = 1.0  # the variance of mⱼ
+_ODD_ARMS = 0.5  # how many arms are expected to differ from the rest in how much context matters
 _STEP = 0.6  # correlated weights all claim the same effect, so variances go only part of the way
 _RELEVANCE_WORTH = 1.0  # a relevance starts at 1, which counts as that many well-measured weights
 
 
 class Prior(NamedTuple):
     mean: Array  # (runs, weights)
-    variance: Array  # (runs, weights)
+    variance: Array  # (runs, weights), for an arm that is like the rest
     relevance: Array  # (runs, features)
     trust: Array  # (runs,): in the learned features. It scales their mⱼ and vⱼ.
+    widening: Array  # (runs, arms): each arm's s, over the shared one
+
+    def by_arm(self) -> Array:
+        """The variances: (runs, arms, weights)."""
+        variances = self.variance[:, None].repeat(self.widening.shape[1], axis=1)
+        variances[..., : self.relevance.shape[1]] *= self.widening[..., None]
+        return variances
 
 
-def first_prior(runs: int, n_context: int, n_learned: int) -> Prior:
+def first_prior(runs: int, n_arms: int, n_context: int, n_learned: int) -> Prior:
     variance = np.append(np.full(n_context, 0.05 / n_context), [_DOUBT] * (1 + n_learned))
     return Prior(
         np.zeros((runs, len(variance))),
         np.tile(variance, (runs, 1)),
         np.ones((runs, n_context)),
         np.ones(runs),
+        np.ones((runs, n_arms)),
     )
 
 
@@ -80,7 +89,7 @@ def with_better_variances(prior: Prior, mean: Array, variance: Array, size: Arra
     n_context = prior.relevance.shape[1]
     own = np.s_[..., :n_context]
     # What the data say of each weight: exp(pull · w − precision · w² / 2), the rest as they are.
-    old_mean, old_variance = prior.mean[:, None], prior.variance[:, None]
+    old_mean, old_variance = prior.mean[:, None], prior.by_arm()
     precision = np.maximum(1 / variance - 1 / old_variance, 0)
     pull = mean / variance - old_mean / old_variance
 
@@ -89,11 +98,8 @@ def with_better_variances(prior: Prior, mean: Array, variance: Array, size: Arra
     determined = (precision * variance)[own].sum(axis=1)
     relevance = (_RELEVANCE_WORTH + squares) / (_RELEVANCE_WORTH + determined)
     share = relevance / np.maximum(size, 1)[:, None]
-    effect = _likely_variance(
-        (precision[own] * share[:, None]).reshape(len(mean), -1),
-        (pull[own] * np.sqrt(share)[:, None]).reshape(len(mean), -1),
-        _LEAST_EFFECT,
-        _TYPICAL_EFFECT,
+    effect, widening = _effects(
+        precision[own] * share[:, None], pull[own] * np.sqrt(share)[:, None]
     )
 
     ranges = [_OF_LEARNED] * (mean.shape[2] - n_context - 1) + [_OF_INTERCEPT]
@@ -104,21 +110,58 @@ def with_better_variances(prior: Prior, mean: Array, variance: Array, size: Arra
     wanted = np.column_stack([effect[:, None] * share, *spreads])
     wanted[:, n_context:-1] *= prior.trust[:, None]
     variances = prior.variance ** (1 - _STEP) * wanted**_STEP
-    return prior._replace(variance=variances, relevance=relevance)
+    widening = prior.widening ** (1 - _STEP) * widening**_STEP
+    return prior._replace(variance=variances, relevance=relevance, widening=widening)
+
+
+def _effects(precision: Array, pull: Array) -> tuple[Array, Array]:
+    """The shared s, and each arm's own as a multiple of it.
+
+    Were there only one s, a favourite that ignores the context would make every arm seem to, and
+    an arm that is best in some contexts would never be found.
+    """
+    runs, n_arms, size = pull.shape
+    candidates, log_prior, evidence, _ = _weighed(
+        precision.reshape(-1, size), pull.reshape(-1, size), _LEAST_EFFECT, _TYPICAL_EFFECT, 0.0
+    )
+    evidence = evidence.reshape(runs, n_arms, -1)
+    likelihood = np.exp(evidence - evidence.max(axis=2, keepdims=True))
+    alone = likelihood * _normalised(log_prior)
+    if_odd = alone.sum(axis=2, keepdims=True) * _ODD_ARMS / n_arms
+    either = if_odd + likelihood * (1 - _ODD_ARMS / n_arms)
+    weights = _normalised(log_prior + np.log(either).sum(axis=1))
+    shared, is_odd = _middle(weights, candidates), (weights[:, None] * if_odd / either).sum(axis=2)
+    own = (alone * candidates).sum(axis=2) / alone.sum(axis=2)
+    return shared, 1 - is_odd + is_odd * own / shared[:, None]
 
 
 def _likely_variance(
-    precision: Array, pull: Array, least: float, typical: float, doubt: float = 0.0
+    precision: Array, pull: Array, least: float, typical: float, doubt: float
 ) -> Array:
     """For each run's weights w ~ N(m, v), with m ~ N(0, `doubt`): v, plus what is unknown of m."""
+    candidates, log_prior, evidence, doubts = _weighed(precision, pull, least, typical, doubt)
+    weights = _normalised(log_prior + evidence)
+    return _middle(weights, candidates) + (weights * doubts).sum(axis=1)
+
+
+def _weighed(
+    precision: Array, pull: Array, least: float, typical: float, doubt: float
+) -> tuple[Array, Array, Array, Array]:
+    """The candidates and their log prior, with what `_weigh` finds."""
     candidates = least * _DOUBLINGS
-    log_weights, doubts = np.empty((2, len(pull), len(candidates)))
-    _weigh(precision.copy(), pull.copy(), candidates, doubt, log_weights, doubts)
-    log_weights -= np.log1p((candidates / typical) ** 2)
-    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
-    weights /= weights.sum(axis=1, keepdims=True)
-    # Candidates span many powers of ten, and a plain mean would heed only the largest.
-    return (weights * candidates**0.25).sum(axis=1) ** 4 + (weights * doubts).sum(axis=1)
+    evidence, doubts = np.empty((2, len(pull), len(candidates)))
+    _weigh(precision.copy(), pull.copy(), candidates, doubt, evidence, doubts)
+    return candidates, -np.log1p((candidates / typical) ** 2), evidence, doubts
+
+
+def _normalised(log_weights: Array) -> Array:
+    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def _middle(weights: Array, candidates: Array) -> Array:
+    """Candidates span many powers of ten, and a plain mean would heed only the largest."""
+    return (weights * candidates**0.25).sum(axis=1) ** 4
 
 
 @kernel

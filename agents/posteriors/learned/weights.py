@@ -98,9 +98,9 @@ def regress(
             for j in range(size):
                 for k in range(j + 1):
                     factor[j, k] = own[j, k] / weights.noise[run, arm]
-                factor[j, j] = factor[j, j] * (1 + 1e-10) + 1 / prior_variance[i, j]
+                factor[j, j] = factor[j, j] * (1 + 1e-10) + 1 / prior_variance[i, arm, j]
                 mean[j] = own[size, j] / weights.noise[run, arm]
-                mean[j] += prior_mean[i, j] / prior_variance[i, j]
+                mean[j] += prior_mean[i, j] / prior_variance[i, arm, j]
             factorise(factor)
             solve_transposed(factor, mean)
             solve(factor, mean)

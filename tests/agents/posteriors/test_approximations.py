@@ -250,7 +250,7 @@ def test_other_pairings_are_refused_with_the_valid_choices():
         ThompsonSampling(make("BinaryBridge-v0"), posterior="exact")
     with pytest.raises(ValueError, match="valid choices are: exact, laplace"):
         ThompsonSampling("BinomialBridge-v0", posterior="gibbs")
-    with pytest.raises(ValueError, match="posterior must be one of .*'exact'"):
+    with pytest.raises(ValueError, match=r"posterior must be one of .*'exact'"):
         ThompsonSampling(problem=BernoulliBandit(), posterior="hmc")
 
 

@@ -6,6 +6,7 @@ from scipy import linalg, stats
 
 from agents import ThompsonSampling
 from agents.posteriors.learned import prior, reservoir, sites
+from ts_gym.numerics.streams import Purpose, Streams
 from ts_gym.problems import Decisions
 
 
@@ -55,9 +56,10 @@ def test_real_rewards_give_the_ridge_regression_of_all_rows_kept_or_not(most_row
     z, (level, spread) = standardised(belief, contexts), belief.scaling.reward[0]
     for arm, theta in enumerate(agent.posterior.mean()):
         own, noise = z[arms == arm], belief.weights.noise[0, arm]
-        precision = np.diag(1 / belief.prior.variance[0]) + own.T @ own / noise
+        variance = belief.prior.by_arm()[0, arm]
+        precision = np.diag(1 / variance) + own.T @ own / noise
         pull = own.T @ (rewards[arms == arm] - level) / spread / noise
-        mean = np.linalg.solve(precision, pull + belief.prior.mean[0] / belief.prior.variance[0])
+        mean = np.linalg.solve(precision, pull + belief.prior.mean[0] / variance)
         np.testing.assert_allclose(theta[0] + contexts @ theta[1:], level + spread * z @ mean, 1e-6)
         factor = belief.weights.factor[0, arm]
         np.testing.assert_allclose(factor.T @ factor, precision, 1e-6, 1e-6)
@@ -75,7 +77,7 @@ def test_clicks_give_nearly_the_true_posterior_under_the_learned_prior():
     proposal = stats.multivariate_normal(mean, 3 * covariance, seed=0)
     draws = proposal.rvs(40_000)
     logs = stats.norm.logcdf(draws @ standardised(belief, contexts).T * (2 * clicks - 1)).sum(1)
-    logs -= ((draws - belief.prior.mean) ** 2 / belief.prior.variance).sum(axis=1) / 2
+    logs -= ((draws - belief.prior.mean) ** 2 / belief.prior.by_arm()[0]).sum(axis=1) / 2
     chances = np.exp(logs - proposal.logpdf(draws) - logs.max())
     true_std = np.sqrt(np.diag(np.cov(draws.T, aweights=chances)))
     assert (abs(mean - np.average(draws, 0, chances)) < 0.25 * true_std).all()
@@ -102,7 +104,9 @@ def test_the_pooled_means_and_the_trust_in_them_follow_from_the_joint_gaussian()
     z = rng.normal(size=(4, 9, 4))  # two of context, a learned feature and the intercept
     values = rng.normal(size=(4, 9)) + 0.3 * z[..., 2]
     variance = rng.uniform(0.2, 2, (1, 4))
-    old = prior.Prior(np.array([[0, 0, 0.3, -1]]), variance, np.ones((1, 2)), np.ones(1))
+    old = prior.Prior(
+        np.array([[0, 0, 0.3, -1]]), variance, np.ones((1, 2)), np.ones(1), np.ones((1, 1))
+    )
     precision = z.mT @ z + np.diag(1 / variance[0])
     pull = np.einsum("aij,ai->aj", z, values) + old.mean / variance
     mean = np.linalg.solve(precision, pull[..., None])[None, ..., 0]
@@ -155,3 +159,17 @@ def test_closed_forms_agree_with_draws(model, kind):
     beliefs = agent.score_beliefs(context, agent.rng).marginals
     assert (abs(scores.mean(axis=0) - beliefs.mean) < 0.05 * beliefs.std).all()
     np.testing.assert_allclose(scores.std(axis=0), beliefs.std[0], 0.05)
+
+
+@pytest.mark.parametrize(("model", "size"), [("linear", 10), ("forest", 30)])
+def test_a_favourite_that_ignores_the_context_does_not_hide_the_others_slopes(model, size):
+    generator, regrets = np.random.default_rng(0), np.zeros(6)
+    agent = ThompsonSampling(problem=Decisions(range(3), size, "real", model=model))
+    agent.start(rng := Streams.seeded(range(6), Purpose.AGENT))
+    for x in generator.normal(size=(1000, 6, size)).astype("f4"):
+        means = np.column_stack([np.ones(6), 2 * x[:, 0], -2 * x[:, 0]])
+        arms = agent.choose(agent.belief.enriched(x, rng.runs), rng)
+        earned = np.take_along_axis(means, arms, 1)
+        agent.observe(x, arms, earned + generator.normal(0, 0.1, (6, 1)), rng)
+        regrets += means.max(axis=1) - earned[:, 0]
+    assert regrets.mean() < 200  # always playing the favourite costs 790
