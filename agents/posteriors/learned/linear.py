@@ -136,6 +136,7 @@ class LearnedLinearPosterior(Posterior):
             zeros(runs, n_arms, size + 1, size + 1),
         )
         centre, gain = np.zeros((runs, size + 1)), np.ones((runs, size + 1))
+        gain[:, : self._n_context] = 0  # nothing is yet known of the features' units
         reward = np.tile([0.5, 1.0] if model.is_binary else [0.0, 0.0], (runs, 1))
         self.scaling = scaling.Scaling(centre, gain, np.zeros(runs), reward)
         self._start_unplayed_arms()

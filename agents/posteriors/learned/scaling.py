@@ -3,6 +3,7 @@
 The regression sees a row as z = (context, learned features, 1, value), each in standard units.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from agents.posteriors.learned.reservoir import Rows
 from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
 
 LEAST_SPREAD = 1e-140  # rewards that differ by less count as equal, as squares would underflow
+OUTLYING = 15.0  # in standard deviations or units: so far out, a value is taken for a slip
 
 
 class Scaling(NamedTuple):
@@ -72,12 +74,12 @@ def _measure_contexts(scaling: Scaling, contexts: Array, used: Array, runs: Arra
     """A feature's unit is Σ(x − mean)² / Σ|x − mean|.
 
     For a bell curve that is 1.25 standard deviations. For a flag it is ½, however rare the flag is,
-    where its standard deviation would blow it up.
+    where its standard deviation would blow it up. Outliers are left out.
     """
     size = contexts.shape[2]
     for run in runs:
-        kept, sums = contexts[run, : used[run]], np.zeros((3, size))
-        offsets, distances, squares = sums[0], sums[1], sums[2]
+        kept, sums = contexts[run, : used[run]], np.zeros((4, size))
+        offsets, distances, squares, furthest = sums[0], sums[1], sums[2], sums[3]
         centre, gain = scaling.centre[run], scaling.gain[run]
         for x in kept:
             for j in range(size):
@@ -88,11 +90,31 @@ def _measure_contexts(scaling: Scaling, contexts: Array, used: Array, runs: Arra
             for j in range(size):
                 distances[j] += abs(x[j] - centre[j])
                 squares[j] += (x[j] - centre[j]) ** 2
+                furthest[j] = max(furthest[j], abs(x[j] - centre[j]))
         scaling.size[run] = 0
         for j in range(size):
+            limit = OUTLYING * math.sqrt(squares[j] / len(kept))
+            if furthest[j] > limit:
+                usual = _without_outliers(kept[:, j], centre[j], limit)
+                if usual[2] > 1e-20 * usual[0] ** 2:  # or else it is a rare flag
+                    centre[j], distances[j], squares[j] = usual
             if squares[j] > 0 or len(kept) == 1:  # or else it may vary in rows that were retired
                 gain[j] = distances[j] / (squares[j] + 1e-300)
             scaling.size[run] += squares[j] * gain[j] ** 2 / len(kept)
+
+
+@kernel
+def _without_outliers(values: Array, centre: float, limit: float) -> tuple[float, float, float]:
+    """The mean of the values within `limit` of `centre`, Σ|x − mean| and Σ(x − mean)²."""
+    total = count = distances = squares = 0.0
+    for x in values:
+        if abs(x - centre) <= limit:
+            total, count = total + x, count + 1
+    mean = total / count
+    for x in values:
+        if abs(x - centre) <= limit:
+            distances, squares = distances + abs(x - mean), squares + (x - mean) ** 2
+    return mean, distances, squares
 
 
 @allocating_kernel

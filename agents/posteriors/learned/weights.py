@@ -7,7 +7,7 @@ import numpy as np
 
 from agents.posteriors.learned import sites
 from agents.posteriors.learned.reservoir import NOT_KEPT, Rows
-from agents.posteriors.learned.scaling import Scaling, notice, standardise
+from agents.posteriors.learned.scaling import OUTLYING, Scaling, notice, standardise
 from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
 from ts_gym.numerics.triangular import factorise, rotate_in, solve, solve_transposed
 from ts_gym.numerics.vectors import add, assign, dot
@@ -139,6 +139,8 @@ def symmetric(sums: Array) -> Array:
 @kernel
 def _fill_row(scaling: Scaling, run: int, context: Array, learned: Array, z: Array) -> None:
     standardise(scaling, run, 1.0, context, z)
+    for j in range(len(context)):  # one outlier must not settle a weight
+        z[j] = min(max(z[j], -OUTLYING), OUTLYING)
     assign(z[len(context) : len(context) + len(learned)], learned)
 
 

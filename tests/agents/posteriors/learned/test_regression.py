@@ -6,6 +6,7 @@ from scipy import linalg, stats
 
 from agents import ThompsonSampling
 from agents.posteriors.learned import prior, reservoir, sites
+from agents.posteriors.learned.scaling import OUTLYING
 from ts_gym.numerics.streams import Purpose, Streams
 from ts_gym.problems import Decisions
 
@@ -55,7 +56,7 @@ def test_real_rewards_give_the_ridge_regression_of_all_rows_kept_or_not(most_row
 
     z, (level, spread) = standardised(belief, contexts), belief.scaling.reward[0]
     for arm, theta in enumerate(agent.posterior.mean()):
-        own, noise = z[arms == arm], belief.weights.noise[0, arm]
+        own, noise = z[arms == arm].clip(-OUTLYING, OUTLYING), belief.weights.noise[0, arm]
         variance = belief.prior.by_arm()[0, arm]
         precision = np.diag(1 / variance) + own.T @ own / noise
         pull = own.T @ (rewards[arms == arm] - level) / spread / noise
@@ -173,3 +174,16 @@ def test_a_favourite_that_ignores_the_context_does_not_hide_the_others_slopes(mo
         agent.observe(x, arms, earned + generator.normal(0, 0.1, (6, 1)), rng)
         regrets += means.max(axis=1) - earned[:, 0]
     assert regrets.mean() < 200  # always playing the favourite costs 790
+
+
+@pytest.mark.parametrize("rewards", ["binary", "real"])
+def test_one_outlier_in_a_feature_spoils_nothing(rewards):
+    generator = np.random.default_rng(0)
+    contexts, arms = generator.normal(size=(3000, 1)), generator.integers(2, size=3000)
+    contexts[1500], arms[1500] = 1e6, 0
+    paid = 1.0 * (arms == (contexts[:, 0] > 0))
+    paid[1500] = 1
+    agent = ThompsonSampling(problem=Decisions([0, 1], 1, rewards, model="linear"), seed=0)
+    agent.update(contexts, arms, paid)
+    asked = generator.normal(size=(500, 1))
+    assert (agent.predict(asked)[0] == (asked[:, 0] > 0)).mean() > 0.93
