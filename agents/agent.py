@@ -71,13 +71,15 @@ class Agent(Shared):
                 allowed = learning.prepare(self, observation, action_masks, len(context))
             if episode_start is not None and not deterministic:
                 self.end_episodes(episode_start)
-            decide = self.exploit if deterministic else self.choose
-            if single:
-                if context is not connection.observer.no_context:
-                    context = self.belief.enriched(context, self.rng.runs)
-                return connection.actions.to_action(decide(context, self.rng, allowed)), None
-            choices = probabilities.in_pieces(self, decide, context, self.rng, allowed)
-            return connection.actions.to_actions(choices), None
+            if not single:
+                decide = self.exploit if deterministic else self.choose
+                choices = probabilities.in_pieces(self, decide, context, self.rng, allowed)
+                return connection.actions.to_actions(choices), None
+            if connection.observer.is_contextual:
+                context = self.belief.enriched(context, self.rng.runs)
+            if deterministic:
+                return connection.actions.to_action(self.exploit(context, self.rng, allowed)), None
+            return connection.actions.to_action(self.choose(context, self.rng, allowed)), None
 
     def update(
         self,

@@ -13,7 +13,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-ROUNDS, MOST_ROUNDS, ALLOWED = 2, 6, 1.1
+ROUNDS, MOST_ROUNDS, ALLOWED = 2, 10, 1.1
 # So that both checkouts time the same model, whatever their defaults.
 FIXED_PRIORS = {
     "LinearBandit-v0": {"prior_variance": 1},

@@ -54,7 +54,7 @@ class FeedbackReader:
             context, instance, actions = self._contexts(obs, 1), None, self.actions
         else:
             context, instance = self.observer.no_context, info.get("instance", 0)
-            if self.problem.contextual:
+            if self.observer.is_contextual:
                 context = self._raw_contexts(info, obs, 1)
             actions, action, reward = self._raw_actions, info.get("action", action), info["outcome"]
             if type(reward) is np.ndarray and reward.size == 1:

@@ -32,8 +32,6 @@ class Journal:
 
     def observe(self, rule: Rule, context: Array, choices: Array, outcome: Array) -> None:
         """The arrays are kept for a while, so no one else may change them."""
-        if self.is_torn:
-            self.repair(rule)
         if rule.belief is not self._belief or rule.n_updates != self._n_updates:
             self._begin(rule)
         rng, rows, began = rule.rng, len(choices), perf_counter()
@@ -59,6 +57,8 @@ class Journal:
             self._checkpoint, self._entries = None, []
 
     def _begin(self, rule: Rule) -> None:
+        if self.is_torn:
+            self.repair(rule)
         self._belief, self._checkpoint, self._entries = None, None, []
         untouched = ("belief", "n_updates", *rule.chain_names)
         self._own_names = [name for name in rule.state_names if name not in untouched]

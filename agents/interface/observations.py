@@ -22,7 +22,7 @@ class Observer:
         self, problem: Problem, driver: Driver | None, first_state: int, last_shape: Any
     ) -> None:
         """`first_state` and `last_shape` are those of the env, or of one that has gone."""
-        self.problem = problem
+        self.problem, self.is_contextual = problem, problem.contextual
         self.normaliser = None if driver is None else driver.normaliser
         space = problem.observation_space if driver is None else driver.observation_space
         if space.shape is None:
@@ -40,6 +40,7 @@ class Observer:
         self._is_direct = self.normaliser is None and not self._needs_names
         is_short = problem.n_features < 32 and not isinstance(space, spaces.Discrete)
         self._short = (problem.n_features,) if is_short else None
+        self._latest: tuple[Any, Any] = None, None
         expected = problem.observation_space
         if isinstance(expected, spaces.Discrete):
             fits, self.states = isinstance(space, spaces.Discrete) and space.n == expected.n, space
@@ -53,12 +54,12 @@ class Observer:
 
     def read(self, observation: Any) -> tuple[Array, bool]:
         """The contexts, and whether there was just one observation rather than a batch."""
-        problem = self.problem
         if type(observation) is np.ndarray and observation.shape == self.shape:
-            if not problem.contextual:
+            if not self.is_contextual:
                 return self.no_context, True
             if self._is_direct and (row := self._few_numbers(observation)) is not None:
                 return row, True
+        problem = self.problem
         if isinstance(observation, tuple) and observation and isinstance(observation[-1], dict):
             raise ValueError("observation is the pair that reset() returns: pass its first part")
         if not problem.contextual:
@@ -127,10 +128,15 @@ class Observer:
         return self._checked(array.reshape(rows, size).copy(), "info['context']")
 
     def _few_numbers(self, values: Any) -> Array | None:
-        """A copy of one short, sound context. Python checks that sooner than a kernel starts."""
-        is_short = type(values) is np.ndarray and values.shape == self._short
-        if is_short and values.dtype.char in "fd" and math.hypot(*values.tolist()) < 1e38:
-            return values[None].astype(np.float32)
+        """A private copy of one short, sound context. Python checks that sooner than a kernel starts."""
+        if type(values) is not np.ndarray or values.shape != self._short:
+            return None
+        content, latest = (values.dtype, values.tobytes()), self._latest
+        if content == latest[0]:  # `update` usually brings the one that `predict` has just read
+            return latest[1]
+        if values.dtype.char in "fd" and math.hypot(*values.tolist()) < 1e38:
+            self._latest = latest = content, values[None].astype(np.float32)
+            return latest[1]
         return None
 
     def _checked(self, contexts: Array, name: str) -> Array:

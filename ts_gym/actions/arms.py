@@ -14,7 +14,7 @@ from ts_gym.numerics.compiled import Array, kernel
 from ts_gym.numerics.streams import Streams
 
 MAX_ARMS = 10**6
-_INTEGERS = (np.int64, int)
+_INTEGERS, _INT = (np.int64, int), np.dtype(int)
 
 
 class Arms(ActionSet):
@@ -38,7 +38,7 @@ class Arms(ActionSet):
             self._refuse_misfits(scores, rng)
         if allowed is not None:  # an allowed arm beats the others, even if its score is −∞
             scores = np.where(allowed, np.maximum(scores, -1e308), -np.inf)
-        choices = np.empty((len(scores), 1), int)
+        choices = np.empty((len(scores), 1), _INT)
         if rng is None:
             _argmax(None, choices[:, 0], scores, self.n_units, choices)
         elif not _argmax(rng.state, rng.runs, scores, self.n_units, choices):

@@ -17,6 +17,7 @@ from ts_gym.numerics.compiled import Array, checked_kernel, kernel
 from ts_gym.numerics.streams import Streams
 
 PADDING = -1
+_FLOAT32 = np.dtype(np.float32)
 
 
 def are_choices(actions: "ActionSet", choices: Any, rows: int, allowed: Any = None) -> Array:
@@ -111,8 +112,26 @@ class ActionSet(contracts.Checked):
 class ScoredActionSet(ActionSet):
     """An action is a number in [−1, 1] for each unit, and stands for the best choice under them."""
 
+    # The action last made, and its choice. It soon comes back, and decoding it needs a search.
+    _latest: tuple[bytes, Any] = b"", None
+
     def space(self) -> spaces.Space[Any]:
         return spaces.Box(-1, 1, (self.n_units,), np.float32)
+
+    def to_action(self, choices: Array) -> Any:
+        action = self.to_actions(choices)[0]
+        if choices.shape[1] == self.width:
+            self._latest = action.tobytes(), choices
+        return action
+
+    def to_choice(self, action: Any) -> Array:
+        content, choices = self._latest
+        is_alike = type(action) is np.ndarray and action.ndim == 1 and action.dtype == _FLOAT32
+        return (
+            choices
+            if is_alike and content == action.tobytes() != b""
+            else super().to_choice(action)
+        )
 
     @cached_property
     def _allowed(self) -> str:

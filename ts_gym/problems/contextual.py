@@ -12,6 +12,7 @@ from ts_gym.problems.base import Problem
 from ts_gym.simulator import Simulator
 
 MAX_FEATURES = 5000
+_ONE = np.ones((1, 1), np.float32)
 
 
 def _are_features(problem: "LinearScores", features: Any, context: Array) -> Array:
@@ -88,11 +89,14 @@ class ContextualProblem(LinearScores):
         return Evidence(choices, outcome, self._with_intercept(context))
 
     def _with_intercept(self, context: Array) -> Array:
-        if self.model.shape[1:] != (1 + self.n_features + self.model.n_learned,):
+        if not self._has_intercept:
             return context
-        features = np.empty((len(context), 1 + context.shape[1]), np.float32)
-        features[:, 0], features[:, 1:] = 1, context
-        return features
+        ones = _ONE if len(context) == 1 else _ONE.repeat(len(context), axis=0)
+        return np.concatenate((ones, context), axis=1, dtype=np.float32)
+
+    @cached_property
+    def _has_intercept(self) -> bool:
+        return self.model.shape[1:] == (1 + self.n_features + self.model.n_learned,)
 
     def scores(self, theta: Array, context: Array) -> Array:
         if theta.ndim == 2:  # a number for each arm, with no weights

@@ -23,7 +23,7 @@ class BetaPosterior(Conjugate):
     state_names = ("alpha", "beta")
 
     def __init__(self, model: BernoulliModel, rng: Streams) -> None:
-        self.model = model
+        self.model, (self._n_arms,) = model, model.shape
         self.alpha = for_each_run(model.alpha, rng)
         self.beta = for_each_run(model.beta, rng)
 
@@ -31,7 +31,7 @@ class BetaPosterior(Conjugate):
         _count(self.alpha, self.beta, rng.runs, evidence.units, evidence.values)
 
     def sample(self, rng: Streams) -> Array:
-        theta = np.empty((len(rng.runs), self.alpha.shape[1]))
+        theta = np.empty((len(rng.runs), self._n_arms))
         draws.betas(rng.state, rng.runs, self.alpha, self.beta, theta)
         return theta
 
