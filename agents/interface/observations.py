@@ -128,7 +128,7 @@ class Observer:
         return self._checked(array.reshape(rows, size).copy(), "info['context']")
 
     def _few_numbers(self, values: Any) -> Array | None:
-        """A private copy of one short, sound context. Python checks that sooner than a kernel starts."""
+        """A copy of one short, sound context. Python checks that sooner than a kernel starts."""
         if type(values) is not np.ndarray or values.shape != self._short:
             return None
         content, latest = (values.dtype, values.tobytes()), self._latest

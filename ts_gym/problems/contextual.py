@@ -92,7 +92,7 @@ class ContextualProblem(LinearScores):
         if not self._has_intercept:
             return context
         ones = _ONE if len(context) == 1 else _ONE.repeat(len(context), axis=0)
-        return np.concatenate((ones, context), axis=1, dtype=np.float32)
+        return np.concatenate((ones, context), 1)
 
     @cached_property
     def _has_intercept(self) -> bool:

@@ -8,7 +8,7 @@ from agents.posteriors.base import Conjugate, require_sound
 from agents.posteriors.exact.registry import conjugate_to
 from agents.posteriors.gaussian import GaussianPosterior
 from ts_gym.models import CorrelatedLogNormalModel, Evidence, LinearModel, Model
-from ts_gym.models.regression import Design, check_design
+from ts_gym.models.regression import check_design
 from ts_gym.numerics import draws
 from ts_gym.numerics.compiled import Array, allocating_kernel, kernel
 from ts_gym.numerics.streams import Streams
@@ -34,7 +34,9 @@ class LinearPosterior(Conjugate, GaussianPosterior):
         self.factor[..., :-1, -1] = mean * np.sqrt(precision)
 
     def update(self, evidence: Evidence, rng: Streams) -> None:
-        observe(self.factor, rng.runs, self.coordinates.design(evidence), self.coordinates.shape[1])
+        observe(
+            self.factor, rng.runs, *self.coordinates.design(evidence), self.coordinates.shape[1]
+        )
 
     def sample(self, rng: Streams) -> Array:
         return self.coordinates.theta(self._solved(rng.runs, rng.state))
@@ -89,15 +91,11 @@ def from_gram(matrices: Array) -> Array:
     return factors
 
 
-def observe(factor: Array, runs: Array, design: Design, size: int) -> None:
-    """Rotate each observation's `size` features and its value into its block's factor."""
-    _observe(factor, runs, *design, size)
-
-
 @allocating_kernel
-def _observe(
+def observe(
     factor: Array, runs: Array, blocks: Array, features: Array, values: Array, size: int
 ) -> None:
+    """Rotate each observation's `size` features and its value into its block's factor."""
     check_design(blocks, features, values, len(runs), factor.shape[1], size)
     width = blocks.shape[1]
     waiting = np.empty((width, factor.shape[3]))

@@ -9,7 +9,6 @@ from agents.posteriors.exact.linear import gram, observe
 from agents.posteriors.exact.registry import conjugate_to
 from agents.posteriors.marginals.gaussian import Marginals
 from ts_gym.models import Evidence, UnknownNoiseModel
-from ts_gym.models.regression import Design
 from ts_gym.numerics import draws
 from ts_gym.numerics.arrays import zeros
 from ts_gym.numerics.compiled import Array, kernel
@@ -44,9 +43,7 @@ class UnknownNoisePosterior(Conjugate):
 
     def update(self, evidence: Evidence, rng: Streams) -> None:
         units, values, features = evidence
-        observe(
-            self.factor, rng.runs, Design(units, features[:, None], values), self.model.shape[1]
-        )
+        observe(self.factor, rng.runs, units, features[:, None], values, self.model.shape[1])
         _count(self.counts, self.pooled, rng.runs, units, values)
 
     def sample(self, rng: Streams) -> Array:

@@ -13,6 +13,7 @@ import pytest
 from agents import EXP3, PSRL, ThompsonSampling
 from agents.saving.state import get_state
 from tests import cases
+from ts_gym.problems import LinearBandit
 
 CASES = [(ThompsonSampling, *case) for case in cases.POSTERIORS + cases.FORGETFUL]
 CASES += [(EXP3, "BernoulliBandit-v0", "exact"), (PSRL, "DeepChain-v0", "exact")]
@@ -68,7 +69,7 @@ def test_an_update_is_whole_or_absent(rule, env_id, posterior):
 
 
 def test_a_batch_of_linear_arms_never_counts_twice_at_any_line():
-    problem, steps = cases.random_steps("LinearBandit-v0", 20)
+    problem, steps = LinearBandit(prior_variance=1), cases.random_steps("LinearBandit-v0", 20)[1]
     reference, batch = ThompsonSampling(problem=problem, seed=0), cases.as_batch(steps)
     copy.deepcopy(reference).update(*batch)
     for moment in range(1, 1 + interrupted(partial(reference.update, *batch), None)):
