@@ -34,9 +34,8 @@ class LinearPosterior(Conjugate, GaussianPosterior):
         self.factor[..., :-1, -1] = mean * np.sqrt(precision)
 
     def update(self, evidence: Evidence, rng: Streams) -> None:
-        observe(
-            self.factor, rng.runs, *self.coordinates.design(evidence), self.coordinates.shape[1]
-        )
+        blocks, features, values = self.coordinates.design(evidence)
+        observe(self.factor, rng.runs, blocks, features, values, self.coordinates.shape[1])
 
     def sample(self, rng: Streams) -> Array:
         return self.coordinates.theta(self._solved(rng.runs, rng.state))
