@@ -89,7 +89,6 @@ def test_it_describes_another_library_s_env(context, when_cold):
         ({"prior": ([1, 2], 1)}, "two numbers"),
         ({"prior": (1, 99), "rewards": "real"}, "variance of a weight"),
     ],
-    ids=str,
 )
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
