@@ -17,6 +17,7 @@ def label(row):
 
 
 @pytest.mark.parametrize("row", REFERENCES, ids=label)
+@pytest.mark.slow
 def test_a_short_simulation_agrees(row):
     runs, steps = min(row.plain_runs // 5, 300), 40
     plain = row.simulate(np.random.default_rng(0), runs, steps)

@@ -66,6 +66,7 @@ def test_a_second_writer_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("finished", [True, False])
+@pytest.mark.slow
 def test_what_an_agent_reads_is_not_taken_for_unchanged(finished, tmp_path, monkeypatch):
     run = partial(compare, ARMS, {"it": ReadsTheEnvironment}, out=tmp_path, **SMALL)
     run() if finished else interrupt(run, 3)

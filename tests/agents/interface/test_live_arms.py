@@ -49,6 +49,7 @@ def assert_same_arms(after, arms_after, before, arms_before):
 
 
 @every_posterior
+@pytest.mark.slow
 def test_adding_an_arm(name, method):
     agent, before = trained(name, method), trained(name, method)
     assert agent.add_arm() == 3
@@ -123,6 +124,7 @@ def test_labelled_arms_keep_their_labels():
     assert agent.posterior.mean() == pytest.approx([1 / 3, 3 / 4, 1 / 2])
 
 
+@pytest.mark.slow
 def test_a_table_s_classes_come_and_go():
     agent = ThompsonSampling(gym.make("TableBandit-v0"), seed=0).learn(300)
     agent.remove_arm(agent.problem.encode("apple"))

@@ -102,4 +102,4 @@ def test_index_rules_keep_up_with_thompson_where_actions_share_weights(
     agents = {"ts": "ts", "gittins": "gittins:horizon=300", "bayes-ucb": "bayes-ucb"}
     result = compare(env_id, agents, env_kwargs=arguments, runs=runs, horizon=300, jobs=1)
     regret = result.summary().regret
-    assert (regret[["gittins", "bayes-ucb"]] / regret["ts"] < most).all()
+    assert (regret[["gittins", "bayes-ucb"]] / regret["ts"] < list(most)).all()

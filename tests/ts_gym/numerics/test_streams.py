@@ -30,6 +30,7 @@ def test_normal_even_in_its_tails():
 
 
 @pytest.mark.parametrize("shape", [0.05, 0.7, 1.0, 1.3, 8.0, 1e6])
+@pytest.mark.slow
 def test_gamma(shape):
     sample = stream().gamma(np.array([[shape]])).ravel()
     assert stats.kstest(sample, stats.gamma(shape).cdf).pvalue > 1e-3
@@ -84,6 +85,7 @@ def test_continuous_distributions(name, parameters, truth):
         ),
     ],
 )
+@pytest.mark.slow
 def test_discrete_distributions(name, parameters, truth):
     sample = getattr(stream(), name)(*parameters)
     # A uniform point within each value's share of the distribution function is itself uniform.

@@ -53,6 +53,7 @@ RULES = "ThompsonSampling Greedy UCB KLUCB BayesUCB OptimisticGittins Informatio
 
 @pytest.mark.parametrize("rule", [*(getattr(agents, n) for n in RULES.split()), AveragedThompson])
 @pytest.mark.parametrize("rewards", ["binary", "real"])
+@pytest.mark.slow
 def test_every_rule_learns_a_chessboard_with_a_forest(rule, rewards):
     assert late_accuracy(agent_for("forest", rewards, rule)) > 0.9
 
