@@ -31,6 +31,7 @@ def drive(agent, env, steps=12, censor=lambda info: info):
 
 
 @every_agent
+@pytest.mark.slow
 def test_agents_act_the_same_without_the_truth_or_the_regret(env_id, name, posterior):
     def censor(info):
         return {
@@ -150,6 +151,7 @@ def test_untrained_ties_spread_evenly_over_the_arms(name):
     assert all(abs(plays[arm] - 1000) < 100 for arm in range(3))
 
 
+@pytest.mark.slow
 def test_untrained_ties_spread_over_the_articles_and_the_paths():
     articles = Greedy("ArticleRecommendation-v0", seed=0).predict(np.ones((3000, 7)))[0]
     assert abs(np.bincount(articles) - 1000).max() < 100

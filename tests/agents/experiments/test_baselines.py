@@ -27,6 +27,7 @@ def test_ppo_learns_the_bridge_within_8000_steps():
 
 
 @pytest.mark.parametrize("name", ["ppo", "a2c", "dqn"])
+@pytest.mark.slow
 def test_each_preset_finds_the_best_arm(name):
     result = compare(ARMS, {name: name}, env_kwargs={"probs": [0.2, 0.8]}, runs=1, horizon=500)
     assert result.summary()["final_regret_per_step"].item() < 0.06

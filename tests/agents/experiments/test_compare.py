@@ -62,6 +62,7 @@ def test_results_depend_on_the_seed_alone():
     assert not result.totals().equals(run(TWO, seed=1).totals())
 
 
+@pytest.mark.slow
 def test_a_plain_agent_meets_the_same_instances():
     result = compare(
         ARMS, {"first": AlwaysFirst, "TS": ThompsonSampling}, runs=40, horizon=10, jobs=2
@@ -121,6 +122,7 @@ def test_one_run_of_one_step(tmp_path):
     assert (len(result.curves()), result.action_shares().shape) == (1, (1, 1))
 
 
+@pytest.mark.slow
 def test_concurrent_agents_share_a_posterior():
     entries = {
         "alone": ThompsonSampling,

@@ -86,6 +86,7 @@ def test_nor_is_what_a_measure_reads(tmp_path, monkeypatch):
         run()
 
 
+@pytest.mark.slow
 def test_unchanged_work_is_reused(tmp_path, played):
     sizes = SMALL | {"runs": 400}
     run = partial(compare, ARMS, {"it": ReadsTheEnvironment}, out=tmp_path / "own", **sizes)

@@ -113,6 +113,7 @@ def test_every_real_step_counts_once_under_autoreset(kind, mode, updates):
 
 @pytest.mark.parametrize("env_id", [ARTICLES, BRIDGE, "CascadingBandit-v0", "DeepChain-v0"])
 @pytest.mark.parametrize("mode", [SAME, NEXT])
+@pytest.mark.slow
 def test_all_vector_envs_teach_the_same(env_id, mode):
     envs = [vector(env_id, kind, mode, max_episode_steps=5) for kind in ("native", "sync", "async")]
     if mode is SAME:

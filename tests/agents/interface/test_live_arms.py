@@ -61,6 +61,7 @@ def test_adding_an_arm(name, method):
 
 
 @every_posterior
+@pytest.mark.slow
 def test_removing_an_arm(name, method, tmp_path):
     agent, before = trained(name, method), trained(name, method)
     agent.remove_arm(1)

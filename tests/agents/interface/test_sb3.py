@@ -35,6 +35,7 @@ on_every_kind = pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
 
 
 @pytest.mark.parametrize("env_id", cases.ENV_IDS)
+@pytest.mark.slow
 def test_ppo_and_a2c_train_on_every_env(env_id):
     single = PPO("MlpPolicy", cases.make(env_id), n_steps=16, batch_size=16, n_epochs=1, seed=0)
     native = A2C("MlpPolicy", SB3VecEnv(cases.make_vec(env_id, 2, max_episode_steps=6)), seed=0)
@@ -258,6 +259,7 @@ for needs_sb3 in (
 """
 
 
+@pytest.mark.slow
 def test_without_the_extra_only_sb3s_parts_fail_and_say_how_to_install_it():
     result = subprocess.run([sys.executable, "-c", WITHOUT_SB3], capture_output=True, text=True)
     assert result.stdout.count('pip install ".[sb3]"') == 4, result.stderr

@@ -124,6 +124,7 @@ def test_fixed_estimates_are_unbiased_and_their_intervals_cover(logging):
         assert 0.91 <= covers(rows, TAILORED_VALUE).mean() <= 0.99
 
 
+@pytest.mark.slow
 def test_equal_policies_are_seldom_separated():
     logs = (Log(simulate(1000, "skewed", seed)) for seed in range(200))
     reports = (evaluate(log, {"red": "red", "green": "green"}) for log in logs)
@@ -187,6 +188,7 @@ def test_replay_matches_live_runs_and_its_intervals_cover(logging):
     assert 0.9 <= covers(found, truth).mean() <= 0.99
 
 
+@pytest.mark.slow
 def test_replay_with_context_matches_live_runs_despite_skewed_logging():
     logs = (Log(simulate(1000, "skewed", seed), context="user") for seed in range(40))
     found = replayed(logs, BetaPerUser, resamples=2)
@@ -265,6 +267,7 @@ def test_bad_columns_are_refused():
         Greedy(problem=BernoulliBandit(3)).fit(FRAME)
 
 
+@pytest.mark.slow
 def test_command_line(tmp_path):
     frame = simulate(3000, "uniform", 0).replace("red", "[b]red").drop(columns="propensity")
     frame.rename(columns={"reward": "click"}).to_csv(

@@ -100,6 +100,7 @@ CHAINS = [(case, "langevin") for case in known.CASES] + [
 
 @pytest.mark.parametrize(("case", "posterior"), CHAINS)
 @pytest.mark.parametrize("n", [0, 10, 1000])
+@pytest.mark.slow
 def test_default_chains_are_faithful(case, posterior, n):
     truth = known.CASES[case](n)
     with warnings.catch_warnings():

@@ -48,6 +48,7 @@ def test_drawing_at_every_step_takes_exponentially_long(length):
     assert regret.sum() == pytest.approx(2 ** (length - 1) - 0.5, rel=0.12)
 
 
+@pytest.mark.slow
 def test_the_general_prior_solves_the_chain():
     def general(env, seed):
         return PSRL(env, problem=TabularMDP(21, 2), seed=seed)

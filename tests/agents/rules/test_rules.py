@@ -169,6 +169,7 @@ def test_ids_finds_theta_in_one_step_and_thompson_in_about_ten():
     assert result.action_shares()[0].max() == 0
 
 
+@pytest.mark.slow
 def test_no_agent_beats_the_bayes_optimal_policy():
     assert least_regret(1) == pytest.approx(1 / 6)
     agents = {

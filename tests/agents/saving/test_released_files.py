@@ -37,6 +37,7 @@ def test_every_saved_array_is_restored(path):
 
 
 @pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.slow
 def test_an_agent_believes_and_learns_as_it_did(name, tmp_path):
     expected, agent = EXPECTED[name], Agent.load(FOLDER / "agents" / name)
     assert agent.n_updates == expected["n_updates"]

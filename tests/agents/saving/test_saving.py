@@ -225,6 +225,7 @@ def test_a_truncated_file_is_refused(saved):
             Agent.load(saved)
 
 
+@pytest.mark.slow
 def test_a_changed_byte_is_refused_or_does_no_harm(saved):
     content, expected, refusals = saved.read_bytes(), whole_state(Agent.load(saved)), []
     for place in range(0, len(content), 23):

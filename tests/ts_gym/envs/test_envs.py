@@ -58,6 +58,7 @@ def test_the_picture_shows_the_instance_and_the_last_step(env_id):
 
 
 @each_env
+@pytest.mark.slow
 def test_both_checkers_pass_without_a_warning(env_id):
     with warnings.catch_warnings():
         warnings.simplefilter("error")

@@ -227,6 +227,7 @@ def test_a_road_is_never_mistaken_for_the_header(tmp_path):
         make(tmp_path / "roads.csv", "end", "start")
 
 
+@pytest.mark.slow
 def test_command_line(tmp_path):
     (tmp_path / "roads.csv").write_text("From;To;Km\n1;007;1,5\n007;x;2\n1;x;4\n")
     settings = f"graph={tmp_path / 'roads.csv'}", "source=1", "target=x", "weight=km"

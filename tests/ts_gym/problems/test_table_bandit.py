@@ -198,6 +198,7 @@ def test_bad_input_names_its_cause(column, arguments, message):
         make(loans().assign(x=column), **arguments)
 
 
+@pytest.mark.slow
 def test_command_line(tmp_path):
     loans(80).to_csv(tmp_path / "loans.csv", header=False, index=False)
     options = [f"--env=data={tmp_path / 'loans.csv'}", "--env=label=2", "--env=header=false"]
